@@ -18,6 +18,11 @@ type Batch struct {
 	IDs []int64
 	// Look asks intake, just before the claim.
 	Look func(context.Context) (Look, error)
+	// Reach waits up to patience for intake to apply every event that a position
+	// covers, deletions included. Given the zero position, it takes a new one. It
+	// returns the position to ask about next time and, unless that is reached,
+	// what is not applied yet. Without Reach, Look is asked in its place.
+	Reach func(ctx context.Context, from store.Position, patience time.Duration) (to store.Position, behind string, err error)
 	// Progress is called whenever the lease is renewed.
 	Progress func()
 }

@@ -56,10 +56,18 @@ type Object struct {
 	Modified       time.Time
 	Resolution     time.Duration
 	DeleteMarker   bool
+	// ETag identifies the bytes. It is empty if the store gave none.
+	ETag string
+	// Latest marks, in a listing of versions, the one that a read would find.
+	Latest bool
 }
 
 // Target names one version or, with no VersionID, the current object.
-type Target struct{ Key, VersionID string }
+type Target struct {
+	Key, VersionID string
+	// ETag, if set, asks the store to delete the current object only if it still has this one.
+	ETag string
+}
 
 // Upload is an open multipart upload. An unknown start lies in the future.
 type Upload struct {

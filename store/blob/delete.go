@@ -173,7 +173,7 @@ func (s *S3) deleteBatch(ctx context.Context, batch []*deletion) {
 		return
 	}
 	for _, r := range results {
-		d := byTarget[Target{r.ObjectName, r.ObjectVersionID}]
+		d := byTarget[Target{Key: r.ObjectName, VersionID: r.ObjectVersionID}]
 		if d == nil || d.err != nil {
 			continue
 		}

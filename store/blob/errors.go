@@ -12,6 +12,8 @@ var (
 	ErrDenied = errors.New("storage denied access")
 	// ErrUnsupported means that the store lacks the call. It is no outage.
 	ErrUnsupported = errors.New("storage does not support the call")
+	// ErrChanged means that a conditional delete met other bytes, or a write under way, and deleted nothing.
+	ErrChanged = errors.New("the object changed before it could be deleted")
 	// ErrUnsent means that Delete ran out of time before it asked storage about a target.
 	ErrUnsent = errors.New("the delete was not sent")
 )

@@ -1,0 +1,11 @@
+package blob
+
+import "context"
+
+type tenantKey struct{}
+
+// ForTenant marks the requests made under a context as one tenant's, so that
+// those of a tenant that hang do not take the bucket's slots from the others.
+func ForTenant(ctx context.Context, tenant string) context.Context {
+	return context.WithValue(ctx, tenantKey{}, tenant)
+}
