@@ -7,43 +7,13 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/cdn"
 )
 
 // cdnTimeout bounds one attempt at a request, and is its lease.
 const cdnTimeout = 2 * time.Minute
-
-// evict asks the edge caches to drop what a plan deletes. Staging keys are never served.
-func (l *ledger) evict(artifacts []store.Artifact) {
-	for _, a := range artifacts {
-		if l.h.buckets[a.Bucket].CDN != nil && a.Deletable() && a.Role != store.Staging {
-			l.evicted = append(l.evicted, a.Place)
-		}
-	}
-}
-
-func (l *ledger) saveEvictions(ctx context.Context) error {
-	if err := l.tx.ReleaseCDNPurges(ctx, l.released); err != nil {
-		return err
-	}
-	return l.tx.AddCDNPurges(ctx, cdnPurges(l.evicted, 0))
-}
-
-// cdnPurges cuts places into requests of one bucket each.
-func cdnPurges(places []store.Place, heldBy int64) []store.CDNPurge {
-	byBucket := map[string][]store.Place{}
-	for _, p := range places {
-		byBucket[p.Bucket] = append(byBucket[p.Bucket], p)
-	}
-	var purges []store.CDNPurge
-	for bucket, places := range byBucket {
-		for some := range slices.Chunk(places, pageSize) {
-			purges = append(purges, store.CDNPurge{Bucket: bucket, Places: some, HeldBy: heldBy})
-		}
-	}
-	return purges
-}
 
 // noteListed records the keys under prefixes before they are deleted, for a
 // cache that cannot purge a folder: afterwards no listing could name them.
@@ -59,7 +29,7 @@ func (r *removal) noteListed(ctx context.Context, b Bucket, targets []target) er
 	}
 	var purges []store.CDNPurge
 	for cleanup, places := range listed {
-		purges = append(purges, cdnPurges(slices.Compact(places), cleanup)...)
+		purges = append(purges, ledger.CDNPurges(slices.Compact(places), cleanup)...)
 	}
 	return r.db.AddCDNPurges(ctx, purges)
 }
@@ -119,21 +89,9 @@ func (h *Handlers) expand(ctx context.Context, b Bucket, prefix store.Place) err
 		for i, o := range page {
 			places[i] = store.Place{Bucket: b.Name, Key: o.Key}
 		}
-		if err := h.db.AddCDNPurges(ctx, cdnPurges(places, 0)); err != nil {
+		if err := h.db.AddCDNPurges(ctx, ledger.CDNPurges(places, 0)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// evictDeleted asks for the first of the two purges: for what a deletion newly names.
-func (l *ledger) evictDeleted(before, now store.Plan) {
-	if now.Pass != store.Main || now.Kind == store.Upload || now.Kind == store.Transcode {
-		return
-	}
-	known := make(map[store.Artifact]bool, len(before.Artifacts))
-	for _, a := range before.Artifacts {
-		known[a] = true
-	}
-	l.evict(slices.DeleteFunc(slices.Clone(now.Artifacts), func(a store.Artifact) bool { return known[a] }))
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/handlers/internal/guard"
-	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 )
 
@@ -14,7 +14,7 @@ import (
 // wait or a lease. It returns the jobs that this process may now delete.
 func (h *Handlers) claim(ctx context.Context, jobs []*job, look *Look, lease *lease) ([]*job, error) {
 	var claimed []*job
-	err := isolate(jobs, func(batch []*job) error {
+	err := ledger.Isolate(jobs, func(batch []*job) error {
 		var won map[*job]*store.Cleanup
 		var parked attempts
 		err := h.db.InTx(ctx, store.Items, func(tx *store.Tx) (err error) {
@@ -37,33 +37,33 @@ func (h *Handlers) claim(ctx context.Context, jobs []*job, look *Look, lease *le
 }
 
 func (h *Handlers) claimIn(ctx context.Context, tx *store.Tx, jobs []*job, look *Look, lease *lease, parked attempts) (map[*job]*store.Cleanup, error) {
-	l, err := h.lock(ctx, tx, refsOf(jobs))
+	l, err := ledger.Lock(ctx, tx, h.cached, refsOf(jobs))
 	if err != nil {
 		return nil, err
 	}
 	// The claim judges the facts as they stand, not the row as it was sent.
-	if err := l.settle(ctx); err != nil {
+	if err := l.Settle(ctx); err != nil {
 		return nil, err
 	}
 	var open []*store.Cleanup
-	for _, e := range l.order {
-		open = append(open, e.cleanups...)
+	for _, j := range jobs {
+		open = append(open, l.Entry(j.Ref()).Cleanups...)
 	}
 	if h.settings.MaxFilesPerHour > 0 {
 		if err := tx.LockSpending(ctx); err != nil {
 			return nil, err
 		}
 	}
-	conditions, err := h.conditions(ctx, tx.Reader, l.now, open)
+	conditions, err := h.conditions(ctx, tx.Reader, l.Now, open)
 	if err != nil {
 		return nil, err
 	}
 
 	won, spentBefore := map[*job]*store.Cleanup{}, conditions.common.Spent.Files
 	for _, j := range jobs {
-		e := l.entries[j.Ref()]
-		c := e.cleanup(j.ID)
-		if c == nil || c.LeaseUntil.After(l.now) {
+		e := l.Entry(j.Ref())
+		c := e.Cleanup(j.ID)
+		if c == nil || c.LeaseUntil.After(l.Now) {
 			continue
 		}
 		noteUse(c, j.used)
@@ -74,20 +74,20 @@ func (h *Handlers) claimIn(ctx context.Context, tx *store.Tx, jobs []*job, look 
 		}
 		switch waits := guard.Waits(judged); {
 		case len(waits) > 0:
-			l.park(c, waits[0])
+			l.Park(c, waits[0])
 			parked[j] = j.waiting(waits[0])
 		case judged.Evidence == nil:
 			// Things changed since the evidence was gathered: go round again.
-			l.park(c, guard.Wait{Until: l.now})
+			l.Park(c, guard.Wait{Until: l.Now})
 		default:
 			if h.settings.MaxFilesPerHour > 0 && guard.Spends(c) {
 				conditions.common.Spent.Files++
 			}
-			l.take(e, c, lease)
+			l.Take(e, c, lease.token, lease.length)
 			won[j] = c
 		}
 	}
-	if err := l.commit(ctx); err != nil || len(won) == 0 {
+	if err := l.Commit(ctx); err != nil || len(won) == 0 {
 		return nil, err
 	}
 	if spent := conditions.common.Spent.Files - spentBefore; spent > 0 {
@@ -114,25 +114,4 @@ func followUse(c *store.Cleanup, e guard.Evidence, now time.Time) {
 	if c.Plan.Pass == store.Leftover && (c.Progress.InUse || e.Referrer.InUse()) {
 		c.Deadline, c.Progress.InUse = now, e.Referrer.InUse() || e.Err != nil
 	}
-}
-
-// take puts a cleanup under the lease and tombstones its keys. A main cleanup's claim closes the
-// item's life: its references end, and a restore is refused.
-func (l *ledger) take(e *entry, c *store.Cleanup, lease *lease) {
-	if !c.Claimed() {
-		c.Progress.ClaimedAt = l.now
-		// Waits before the claim say nothing of how deletes will go. A leftover
-		// keeps its count, as it may go back to waiting for a reference.
-		if c.Plan.Pass != store.Leftover {
-			c.Attempts = 0
-		}
-		if state.IsMain(c.Part) {
-			e.addPurge(store.Purge{Part: c.Part, ClaimedAt: l.now})
-		}
-	}
-	c.Progress.Doubt = c.Progress.Doubt || c.Token != ""
-	c.Tombstones = c.Plan.Tombstones()
-	c.Token, c.LeaseUntil = lease.token, l.now.Add(lease.length)
-	c.DueAt, c.Reason, c.Detail, c.Wake = c.LeaseUntil, "", "", ""
-	l.dirty[c] = true
 }

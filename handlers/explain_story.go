@@ -13,6 +13,7 @@ import (
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
@@ -49,7 +50,7 @@ type Moment struct {
 
 // tell returns one story for each item. For a key, it lists only the artifacts that overlap it.
 func (h *Handlers) tell(ctx context.Context, x *Explanation, items []*store.Item) ([]Story, error) {
-	states, err := h.statesOf(ctx, items)
+	states, err := ledger.StatesOf(ctx, h.db.Reader, items)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +114,7 @@ func timeline(item *store.Item, st state.State) []Moment {
 		if d.Versions {
 			said = append(said, "versions may remain")
 		}
-		moments = append(moments, Moment{At: d.FinishedAt, What: receiptFor(d.Plan), Detail: strings.Join(said, ", "), part: d.Part})
+		moments = append(moments, Moment{At: d.FinishedAt, What: ledger.ReceiptFor(d.Plan), Detail: strings.Join(said, ", "), part: d.Part})
 	}
 	return inTimeOrder(moments)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
@@ -99,7 +100,7 @@ func (h *Handlers) holdings(ctx context.Context, tenant string) ([]Holding, erro
 	if len(shared) == 0 {
 		return holdings, nil
 	}
-	return holdings, h.eachState(ctx, store.Scope{Tenant: tenant}, func(_ []*store.Item, states []state.State) error {
+	return holdings, ledger.EachState(ctx, h.db.Reader, store.Scope{Tenant: tenant}, func(_ []*store.Item, states []state.State) error {
 		var page []Fate
 		seen := map[store.Artifact]bool{}
 		for _, st := range states {

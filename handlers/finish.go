@@ -10,6 +10,7 @@ import (
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
@@ -20,7 +21,7 @@ func (h *Handlers) finish(ctx context.Context, jobs []*job, lease *lease) error 
 	giveUp := time.Now().Add(lease.length)
 	for {
 		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		err := isolate(jobs, func(batch []*job) error {
+		err := ledger.Isolate(jobs, func(batch []*job) error {
 			var ended attempts
 			err := h.db.InTx(attempt, store.Items, func(tx *store.Tx) error {
 				ended = make(attempts, len(batch))
@@ -48,58 +49,58 @@ func (h *Handlers) finish(ctx context.Context, jobs []*job, lease *lease) error 
 }
 
 func (h *Handlers) finishIn(ctx context.Context, tx *store.Tx, jobs []*job, token string, ended attempts) error {
-	l, err := h.lock(ctx, tx, refsOf(jobs))
+	l, err := ledger.Lock(ctx, tx, h.cached, refsOf(jobs))
 	if err != nil {
 		return err
 	}
-	if err := l.loadScopes(ctx); err != nil {
+	if err := l.LoadScopes(ctx); err != nil {
 		return err
 	}
 	for _, j := range jobs {
-		e := l.entries[j.Ref()]
-		c := e.cleanup(j.ID)
+		e := l.Entry(j.Ref())
+		c := e.Cleanup(j.ID)
 		if c == nil || c.Token != token {
 			continue
 		}
 		c.Progress, c.Token = j.Progress, ""
 		if slices.ContainsFunc(c.Plan.Artifacts, func(a store.Artifact) bool { return a.Prefix }) {
-			l.released = append(l.released, c.ID)
+			l.ReleaseEvictions(c)
 		}
 		kept := j.kept()
 		switch left := state.Left(c.Plan, kept); {
 		case j.err != nil:
-			w := guard.Failed(c, l.now, j.err)
-			l.park(c, w)
+			w := guard.Failed(c, l.Now, j.err)
+			l.Park(c, w)
 			ended[j] = j.waiting(w)
 		case c.Plan.Pass == store.Leftover && len(left) > 0:
 			// A leftover gives its claim back, and waits with what is still referenced.
-			l.lift(c)
-			l.evict(c.Plan.Artifacts)
+			l.Lift(c)
+			l.Evict(c.Plan.Artifacts)
 			c.Plan, c.NewPlan, c.Progress.InUse = state.Narrow(c.Plan, left), true, j.evidence.Referrer.InUse()
 			c.Progress.ClaimedAt = time.Time{}
 			c.Progress.Kept = slices.DeleteFunc(kept, func(k events.Kept) bool { return k.Reason == guard.Referenced })
 			c.Progress.Objects, c.Progress.Bytes = c.Progress.Objects+j.count, c.Progress.Bytes+j.bytes
-			w := guard.Awaiting(c, l.now, *j.evidence)
-			l.park(c, w)
+			w := guard.Awaiting(c, l.Now, *j.evidence)
+			l.Park(c, w)
 			ended[j] = j.waiting(w)
 		default:
-			l.complete(e, j, kept)
-			ended[j] = j.purged(l.now, kept)
+			complete(l, e, j, kept)
+			ended[j] = j.purged(l.Now, kept)
 		}
 	}
-	return l.commit(ctx)
+	return l.Commit(ctx)
 }
 
 // complete records a finished cleanup and its receipt. Settling then releases
 // the quota and opens whatever follows.
-func (l *ledger) complete(e *entry, j *job, kept []events.Kept) {
-	purge := store.Purge{Part: j.Part, ClaimedAt: j.Progress.ClaimedAt, FinishedAt: l.now, Kept: kept,
+func complete(l *ledger.Ledger, e *ledger.Entry, j *job, kept []events.Kept) {
+	purge := store.Purge{Part: j.Part, ClaimedAt: j.Progress.ClaimedAt, FinishedAt: l.Now, Kept: kept,
 		InUse: j.evidence.Referrer.InUse(), Versions: j.versioned}
 	kept = append(slices.Clone(kept), j.members...)
-	l.evict(j.Plan.Artifacts)
+	l.Evict(j.Plan.Artifacts)
 	held := e.Used + e.Reserved
-	e.addPurge(purge)
-	l.settleEntry(e)
+	e.AddPurge(purge)
+	l.SettleEntry(e)
 
 	p := j.Plan
 	data := events.ReceiptData{TenantID: e.Tenant, ProjectID: p.ProjectID, FileID: p.FileID, UploadID: p.UploadID,
@@ -110,28 +111,7 @@ func (l *ledger) complete(e *entry, j *job, kept []events.Kept) {
 	if i := slices.IndexFunc(p.Artifacts, heads); i >= 0 {
 		data.Bucket, data.Key = p.Artifacts[i].Bucket, p.Artifacts[i].Key
 	}
-	id := receiptID(e.Ref, j.Part+purge.ClaimedAt.Format(time.RFC3339Nano))
-	l.reports = append(l.reports, report{e, receiptFor(p), id, l.now, data})
-}
-
-// receiptFor gives each thing one receipt of its own; what follows is object.purged.
-func receiptFor(p store.Plan) string {
-	switch {
-	case p.Pass != store.Main:
-		return events.ReceiptObjectPurged
-	case p.Kind == store.File:
-		return events.ReceiptFilePurged
-	case p.Kind == store.Project:
-		return events.ReceiptProjectPurged
-	case p.Kind == store.Tenant:
-		return events.ReceiptTenantPurged
-	case p.Kind == store.Upload:
-		return events.ReceiptUploadCleaned
-	case p.Kind == store.Transcode:
-		return events.ReceiptTranscodeCleaned
-	default:
-		return events.ReceiptObjectPurged
-	}
+	l.ReportPurge(e, p, data)
 }
 
 // kept lists what the job would have deleted and did not.

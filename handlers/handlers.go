@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
 	"github.com/reaper/reaper/store/cdn"
@@ -50,6 +51,7 @@ type Handlers struct {
 	settings Settings
 	layout   events.Layout
 	buckets  map[string]Bucket
+	cached   ledger.Cached
 	log      zerolog.Logger
 	observer Observer
 	// inspecting holds a token while a batch has its turn; see takeTurn.
@@ -58,10 +60,11 @@ type Handlers struct {
 
 // New returns the handlers for these buckets.
 func New(db *store.DB, app *store.Application, settings Settings, buckets []Bucket, log zerolog.Logger) *Handlers {
-	h := &Handlers{db: db, app: app, settings: settings, buckets: map[string]Bucket{}, log: log, observer: unobserved{}, inspecting: make(chan struct{}, 1)}
+	h := &Handlers{db: db, app: app, settings: settings, buckets: map[string]Bucket{}, cached: ledger.Cached{}, log: log, observer: unobserved{}, inspecting: make(chan struct{}, 1)}
 	for _, b := range buckets {
 		h.layout = append(h.layout, b.Bucket)
 		h.buckets[b.Name] = b
+		h.cached[b.Name] = b.CDN != nil
 	}
 	return h
 }
@@ -73,25 +76,6 @@ func (h *Handlers) bucket(name string) (Bucket, error) {
 		return b, fmt.Errorf("bucket %q is not in this process's configuration; add it to buckets", name)
 	}
 	return b, nil
-}
-
-// isolate tries a batch, and if Postgres refuses its data, each half in turn,
-// so that one bad row never holds up the rest. alone gets each row that fails by itself.
-func isolate[T any](batch []T, try func([]T) error, alone func(T, error) error) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	err := try(batch)
-	switch {
-	case !store.Refused(err):
-		return err
-	case len(batch) == 1:
-		return alone(batch[0], err)
-	}
-	if err := isolate(batch[:len(batch)/2], try, alone); err != nil {
-		return err
-	}
-	return isolate(batch[len(batch)/2:], try, alone)
 }
 
 // each runs do for every element, as many at once as storage requests may be in flight.

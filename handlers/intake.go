@@ -2,14 +2,13 @@ package handlers
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 )
 
@@ -112,7 +111,7 @@ func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect,
 		total.New, total.Dead, total.Skipped = total.New+news, total.Dead+len(dead), total.Skipped+len(batch)-len(admitted)
 		return nil
 	}
-	return isolate(effects, commit, func(e effect, err error) error {
+	return ledger.Isolate(effects, commit, func(e effect, err error) error {
 		return commit([]effect{{message: e.message, trace: e.trace, refusal: fmt.Errorf("the database refused this event: %w", err)}})
 	})
 }
@@ -188,15 +187,10 @@ func (h *Handlers) effectOf(event events.Event, tenant string, f store.Fact) eff
 // without an id, for two deliveries of one stored message.
 func identity(m Message, event events.Event) (string, error) {
 	if event.Metadata().ID == "" {
-		return digest(fmt.Sprintf("%s %d %d", m.Stream, m.Sequence, m.Stored.UnixMicro())), nil
+		return ledger.Digest(fmt.Sprintf("%s %d %d", m.Stream, m.Sequence, m.Stored.UnixMicro())), nil
 	}
 	data, err := json.Marshal(event)
-	return digest(m.Subject + string(data)), err
-}
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return base64.RawURLEncoding.EncodeToString(sum[:15])
+	return ledger.Digest(m.Subject + string(data)), err
 }
 
 // record applies the effects that were accepted, and returns how many were news.
@@ -220,7 +214,7 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 	if err != nil {
 		return 0, err
 	}
-	l, err := h.lock(ctx, tx, refs)
+	l, err := ledger.Lock(ctx, tx, h.cached, refs)
 	if err != nil {
 		return 0, err
 	}
@@ -231,16 +225,17 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 			newShares--
 		}
 		for i, p := range e.facts {
-			if p.fact.Seen = l.now; e.replayed {
+			if p.fact.Seen = l.Now; e.replayed {
 				p.fact.Seen = p.fact.Stored
 			}
-			entry := l.entries[p.ref]
-			added := entry.add(p.fact, i == 0)
-			if entry.replayed = entry.replayed || added && e.replayed; added && i == 0 {
+			entry := l.Entry(p.ref)
+			added := entry.Add(p.fact, i == 0)
+			entry.Replayed = entry.Replayed || added && e.replayed
+			if added && i == 0 {
 				effects[n].news = true
 				news++
 			}
 		}
 	}
-	return news, l.commit(ctx)
+	return news, l.Commit(ctx)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/guard"
-	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 )
 
@@ -51,40 +51,26 @@ func (h *Handlers) ReplayPurges(ctx context.Context, receipts []events.Receipt, 
 		refs[i] = purgedItem(r)
 	}
 	err = h.db.InTx(ctx, store.Items, func(tx *store.Tx) error {
-		l, err := h.lock(ctx, tx, refs)
+		l, err := ledger.Lock(ctx, tx, h.cached, refs)
 		if err != nil {
 			return err
 		}
 		news = 0
 		for i, r := range receipts {
-			e := l.entries[refs[i]]
+			e := l.Entry(refs[i])
 			if !slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == r.Data.Cleanup && !p.FinishedAt.IsZero() }) {
 				news++
-				e.seenBy(r.Data.StartedAt, r.Data.Cleanup)
-				e.addPurge(purgeOf(r, e.Kind))
-				l.reports = append(l.reports, report{entry: e, action: r.Type, data: r.Data})
+				e.SeenBy(r.Data.StartedAt, r.Data.Cleanup)
+				e.AddPurge(purgeOf(r, e.Kind))
+				l.Audit(e, r)
 			}
 		}
 		if how.DryRun {
 			return store.ErrRollBack
 		}
-		return l.commit(ctx)
+		return l.Commit(ctx)
 	})
 	return news, err
-}
-
-// seenBy makes the facts that were stored before a purge count as applied
-// before it, where the database learns of that purge only from its receipt.
-func (e *entry) seenBy(claimed time.Time, part string) {
-	if slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == part }) || !state.IsMain(part) {
-		return
-	}
-	for i, f := range e.Record.Facts {
-		if f.Seen.After(claimed) && !f.Stored.After(claimed) {
-			e.Record.Facts[i].Seen, e.replayed = f.Stored, true
-			e.touch()
-		}
-	}
 }
 
 // ReplayDeadlines gives replayed deletions the deadlines that their receipts
@@ -95,22 +81,22 @@ func (h *Handlers) ReplayDeadlines(ctx context.Context, receipts []events.Receip
 		refs[i] = store.Ref{Tenant: r.Data.TenantID, Kind: store.File, Name: r.Data.FileID}
 	}
 	return h.db.InTx(ctx, store.Items, func(tx *store.Tx) error {
-		l, err := h.lock(ctx, tx, refs)
+		l, err := ledger.Lock(ctx, tx, h.cached, refs)
 		if err != nil {
 			return err
 		}
 		for i, r := range receipts {
-			e := l.entries[refs[i]]
+			e := l.Entry(refs[i])
 			for j, f := range e.Record.Facts {
 				defaulted := f.Subject == events.SubjectFileDeleted && f.Grace == nil && f.PurgeAfter.IsZero()
 				grace := r.Data.PurgeAfter.Sub(f.Stored).Truncate(time.Microsecond)
 				if defaulted && f.Seen.Equal(f.Stored) && f.Time().Equal(r.Time) && grace > f.DefaultGrace {
 					e.Record.Facts[j].DefaultGrace = grace
-					e.touch()
+					e.Touch()
 				}
 			}
 		}
-		return l.commit(ctx)
+		return l.Commit(ctx)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
@@ -14,7 +15,7 @@ import (
 func (s *sweeper) findMissing(ctx context.Context, seen *store.Seen) (registered bool, err error) {
 	s.result.Missing.Sample = []Finding{}
 	read := 0
-	err = s.h.eachState(ctx, store.Scope{Tenant: events.AllTenants}, func(items []*store.Item, states []state.State) error {
+	err = ledger.EachState(ctx, s.h.db.Reader, store.Scope{Tenant: events.AllTenants}, func(items []*store.Item, states []state.State) error {
 		var files []Finding
 		for i, item := range items {
 			if item.Kind != store.File || states[i].Status != store.Active {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
@@ -115,7 +116,7 @@ func (s *sweeper) execute(ctx context.Context) error {
 
 // orphanEffect is timed before the listing, so that an object written since counts as rewritten.
 func (s *sweeper) orphanEffect(o Finding, now time.Time) effect {
-	f := store.Fact{Subject: state.SweptObject, Hash: digest(s.id + o.Key), Stored: now, Stated: s.began, Size: &o.Size,
+	f := store.Fact{Subject: state.SweptObject, Hash: ledger.Digest(s.id + o.Key), Stored: now, Stated: s.began, Size: &o.Size,
 		Artifacts: key(store.Primary, s.Bucket, o.Key), Unowned: s.bucket.Shared()}
 	return on(o.Tenant, store.Object, s.Bucket+"/"+o.Key, s.h.deletion(f, events.NewDuration(s.Grace), false))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
@@ -86,8 +87,8 @@ func (s *sweeper) unknownUploads(ctx context.Context, uploads []Finding) ([]Find
 }
 
 func (s *sweeper) uploadEffect(u Finding, now time.Time) effect {
-	name := "sweep/" + digest(fmt.Sprintf("%q %q %q", s.Bucket, u.Key, u.UploadID))
-	f := store.Fact{Subject: state.SweptUpload, UploadID: name, Hash: digest(s.id + name), Stored: now, Unowned: s.bucket.Shared()}
+	name := "sweep/" + ledger.Digest(fmt.Sprintf("%q %q %q", s.Bucket, u.Key, u.UploadID))
+	f := store.Fact{Subject: state.SweptUpload, UploadID: name, Hash: ledger.Digest(s.id + name), Stored: now, Unowned: s.bucket.Shared()}
 	f = s.h.upload(f, s.Bucket, u.Key, u.UploadID, "")
 	f.Safety, f.Quiet = s.Grace, s.Age
 	return on(u.Tenant, store.Upload, name, f)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
@@ -25,7 +26,7 @@ type TooLate struct {
 func (h *Handlers) Undoable(ctx context.Context, undo events.DeletionsUndone, tooLate func(TooLate)) (int, error) {
 	within := func(d store.Fact) bool { return state.Undoes(undo.Since, undo.Until, d) }
 	saved := 0
-	err := h.eachState(ctx, store.Scope{Tenant: undo.TenantID}, func(items []*store.Item, states []state.State) error {
+	err := ledger.EachState(ctx, h.db.Reader, store.Scope{Tenant: undo.TenantID}, func(items []*store.Item, states []state.State) error {
 		for i, item := range items {
 			for _, life := range states[i].Lives {
 				switch {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
@@ -41,7 +42,7 @@ func (h *Handlers) VerifySnapshot(ctx context.Context, s store.Snapshot, scope s
 // verify checks the chosen artifacts of a scope's files and objects, page by page.
 func (h *Handlers) verify(ctx context.Context, scope store.Scope, found func(Problem), chosen func(state.Life, store.Artifact) bool) (int, error) {
 	checked := 0
-	err := h.eachState(ctx, scope, func(items []*store.Item, states []state.State) error {
+	err := ledger.EachState(ctx, h.db.Reader, scope, func(items []*store.Item, states []state.State) error {
 		var page []*expected
 		for i, item := range items {
 			for _, life := range states[i].Lives {
@@ -90,35 +91,4 @@ func (h *Handlers) problemWith(ctx context.Context, e *expected) (string, error)
 		return "", err
 	}
 	return "missing", nil
-}
-
-// eachState reads a scope's items with their states, a page at a time and without locks.
-func (h *Handlers) eachState(ctx context.Context, scope store.Scope, visit func([]*store.Item, []state.State) error) error {
-	for after := (store.Ref{}); ; {
-		refs, err := h.db.Members(ctx, scope, after, pageSize)
-		if err != nil || len(refs) == 0 {
-			return err
-		}
-		items, err := h.db.Items(ctx, refs)
-		if err != nil {
-			return err
-		}
-		states, err := h.statesOf(ctx, items)
-		if err != nil {
-			return err
-		}
-		if err := visit(items, states); err != nil {
-			return err
-		}
-		after = refs[len(refs)-1]
-	}
-}
-
-func (h *Handlers) statesOf(ctx context.Context, items []*store.Item) ([]state.State, error) {
-	scopes, err := loadScopes(ctx, h.db.Reader, items)
-	states := make([]state.State, len(items))
-	for i, item := range items {
-		states[i] = state.Of(item.Ref, item.Record, scopes)
-	}
-	return states, err
 }

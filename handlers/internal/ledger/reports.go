@@ -1,7 +1,9 @@
-package handlers
+package ledger
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +15,7 @@ import (
 
 // report is one row of the audit log and, if it has an id, a receipt as well.
 type report struct {
-	entry  *entry
+	entry  *Entry
 	action string
 	id     string
 	at     time.Time
@@ -22,11 +24,22 @@ type report struct {
 
 // receiptID is the same whenever the same thing is reported, also after a replay.
 func receiptID(ref store.Ref, key string) string {
-	return digest(ref.Tenant + "\x00" + string(ref.Kind) + "\x00" + ref.Name + "\x00" + key)
+	return Digest(ref.Tenant + "\x00" + string(ref.Kind) + "\x00" + ref.Name + "\x00" + key)
+}
+
+// ReportPurge writes the audit row and the receipt of a finished cleanup.
+func (l *Ledger) ReportPurge(e *Entry, plan store.Plan, data events.ReceiptData) {
+	id := receiptID(e.Ref, data.Cleanup+data.StartedAt.Format(time.RFC3339Nano))
+	l.reports = append(l.reports, report{e, ReceiptFor(plan), id, l.Now, data})
+}
+
+// Audit writes the audit row of a receipt that was issued long ago.
+func (l *Ledger) Audit(e *Entry, r events.Receipt) {
+	l.reports = append(l.reports, report{entry: e, action: r.Type, data: r.Data})
 }
 
 // announce reports the notices that have not been told, and the new events that led to none.
-func (l *ledger) announce(e *entry, notices []state.Notice) {
+func (l *Ledger) announce(e *Entry, notices []state.Notice) {
 	notices = slices.DeleteFunc(notices, func(n state.Notice) bool {
 		return slices.ContainsFunc(n.Keys, func(key string) bool { return slices.Contains(e.Record.Told, key) })
 	})
@@ -48,7 +61,7 @@ func (l *ledger) announce(e *entry, notices []state.Notice) {
 	}
 }
 
-func (l *ledger) saveReports(ctx context.Context) error {
+func (l *Ledger) saveReports(ctx context.Context) error {
 	if err := l.countRevoked(ctx); err != nil {
 		return err
 	}
@@ -76,7 +89,7 @@ func (l *ledger) saveReports(ctx context.Context) error {
 }
 
 // countRevoked tells each soft deletion how many shares were live before it.
-func (l *ledger) countRevoked(ctx context.Context) error {
+func (l *Ledger) countRevoked(ctx context.Context) error {
 	var spans []store.ShareSpan
 	var deletions []*report
 	for i, r := range l.reports {
@@ -90,4 +103,30 @@ func (l *ledger) countRevoked(ctx context.Context) error {
 		deletions[i].data.RevokedShares = &counts[i]
 	}
 	return err
+}
+
+// Digest is a short, stable name for a text.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return base64.RawURLEncoding.EncodeToString(sum[:15])
+}
+
+// ReceiptFor gives each thing one receipt of its own; what follows is object.purged.
+func ReceiptFor(p store.Plan) string {
+	switch {
+	case p.Pass != store.Main:
+		return events.ReceiptObjectPurged
+	case p.Kind == store.File:
+		return events.ReceiptFilePurged
+	case p.Kind == store.Project:
+		return events.ReceiptProjectPurged
+	case p.Kind == store.Tenant:
+		return events.ReceiptTenantPurged
+	case p.Kind == store.Upload:
+		return events.ReceiptUploadCleaned
+	case p.Kind == store.Transcode:
+		return events.ReceiptTranscodeCleaned
+	default:
+		return events.ReceiptObjectPurged
+	}
 }

@@ -1,4 +1,4 @@
-package handlers
+package ledger
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-// commit settles the ledger and writes what changed, with one statement for each table.
-func (l *ledger) commit(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{l.settle, l.saveItems, l.saveScopes, l.saveCleanups, l.saveEvictions, l.saveUsage, l.saveReports} {
+// Commit settles the ledger and writes what changed, with one statement for each table.
+func (l *Ledger) Commit(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{l.Settle, l.saveItems, l.saveScopes, l.saveCleanups, l.saveEvictions, l.saveUsage, l.saveReports} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -18,7 +18,7 @@ func (l *ledger) commit(ctx context.Context) error {
 	return nil
 }
 
-func (l *ledger) saveItems(ctx context.Context) error {
+func (l *Ledger) saveItems(ctx context.Context) error {
 	var fresh, changed []*store.Item
 	for _, e := range l.order {
 		if e.ID == 0 && e.changed {
@@ -55,10 +55,10 @@ func (l *ledger) saveItems(ctx context.Context) error {
 	return l.tx.AddNames(ctx, namings)
 }
 
-func (l *ledger) saveCleanups(ctx context.Context) error {
+func (l *Ledger) saveCleanups(ctx context.Context) error {
 	var fresh, changed []*store.Cleanup
 	for _, e := range l.order {
-		for _, c := range e.cleanups {
+		for _, c := range e.Cleanups {
 			if c.ItemID = e.ID; c.ID == 0 {
 				fresh = append(fresh, c)
 			} else if l.dirty[c] {
@@ -83,7 +83,7 @@ func (l *ledger) saveCleanups(ctx context.Context) error {
 
 // saveUsage moves each tenant's counters by the difference that its items
 // made, so a repeated event moves nothing.
-func (l *ledger) saveUsage(ctx context.Context) error {
+func (l *Ledger) saveUsage(ctx context.Context) error {
 	var changes []store.UsageChange
 	index := map[string]int{}
 	for _, e := range l.order {

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/store"
+)
+
+// Entry is one item in a ledger.
+type Entry struct {
+	*store.Item
+	// before and known are the summary and the number of facts as stored.
+	before store.Summary
+	known  int
+	// changed says that the record must be written, settled that its state is current.
+	changed, settled bool
+	// added says that a fact was added or corrected.
+	added bool
+	// Replayed says that a replay added one.
+	Replayed bool
+	// news are the new events about this item, for the audit log.
+	news []store.Fact
+	// Cleanups are the open ones.
+	Cleanups []*store.Cleanup
+}
+
+// Add puts a fact on the item and reports whether it was news.
+func (e *Entry) Add(f store.Fact, audit bool) bool {
+	changed, news := state.Add(&e.Record, f)
+	if changed {
+		e.added = true
+		e.Touch()
+	}
+	if news && audit {
+		e.news = append(e.news, f)
+	}
+	return news
+}
+
+// AddPurge records the start or the end of one of the item's cleanups.
+func (e *Entry) AddPurge(p store.Purge) {
+	e.Record.Purges = append(slices.DeleteFunc(e.Record.Purges, func(old store.Purge) bool { return old.Part == p.Part }), p)
+	e.changed, e.settled = true, false
+}
+
+// Touch says that the facts were changed in place.
+func (e *Entry) Touch() { e.changed, e.settled, e.SameFacts = true, false, false }
+
+// Cleanup returns nil if the cleanup is no longer open.
+func (e *Entry) Cleanup(id int64) *store.Cleanup {
+	if i := slices.IndexFunc(e.Cleanups, func(c *store.Cleanup) bool { return c.ID == id }); i >= 0 {
+		return e.Cleanups[i]
+	}
+	return nil
+}
+
+// setParent tells an upload whether its file is deleted.
+func (e *Entry) setParent(fileID, projectID string, deletion *store.Fact) {
+	if len(e.Record.Facts) == 0 {
+		return // it has been pruned, or is not replayed yet
+	}
+	parents := slices.DeleteFunc(slices.Clone(e.Record.Parents), func(f store.Fact) bool { return f.FileID == fileID })
+	if d := deletion; d != nil {
+		parents = append(parents, store.Fact{Hash: d.Hash, Subject: d.Subject, EventID: d.EventID, Stated: d.Stated, Stored: d.Stored, FileID: fileID, ProjectID: projectID})
+		slices.SortFunc(parents, func(a, b store.Fact) int { return strings.Compare(a.FileID, b.FileID) })
+	}
+	if !slices.EqualFunc(parents, e.Record.Parents, func(a, b store.Fact) bool {
+		return a.Hash == b.Hash && a.ProjectID == b.ProjectID && a.Stored.Equal(b.Stored)
+	}) {
+		e.Record.Parents = parents
+		e.Touch()
+	}
+}
+
+// SeenBy makes the facts that were stored before a purge count as applied
+// before it, where the database learns of that purge only from its receipt.
+func (e *Entry) SeenBy(claimed time.Time, part string) {
+	if slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == part }) || !state.IsMain(part) {
+		return
+	}
+	for i, f := range e.Record.Facts {
+		if f.Seen.After(claimed) && !f.Stored.After(claimed) {
+			e.Record.Facts[i].Seen, e.Replayed = f.Stored, true
+			e.Touch()
+		}
+	}
+}
