@@ -33,9 +33,6 @@ func (s *session) intake(l lane) func(context.Context, []jetstream.Msg) error {
 		}
 		s.log.Debug().Int("events", len(messages)).Int("new", applied.New).Msg("applied")
 		s.applied()
-		if meta, err := batch[len(batch)-1].Metadata(); err == nil && meta.NumPending >= flood {
-			l.flooded.send()
-		}
 		return nil
 	}
 }

@@ -23,7 +23,7 @@ func (s *session) purge(ctx context.Context, batch []jetstream.Msg) error {
 		s.log.Warn().Err(err).Msg("dropping a message on the work queue that is not a list of cleanups")
 		return nil
 	}
-	err := s.handlers.Purge(ctx, handlers.Batch{IDs: body.IDs, Look: s.look, Progress: func() { _ = m.InProgress() }})
+	err := s.handlers.Purge(ctx, handlers.Batch{IDs: body.IDs, Look: s.checkIntake, Reach: s.reach, Progress: func() { _ = m.InProgress() }})
 	s.pending.send()
 	s.told.send()
 	if err != nil {

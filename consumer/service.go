@@ -121,11 +121,6 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 	})
 	for _, l := range s.lanes {
 		group.Go(func() error { return s.consume(fetching, working, l.consumer, intakeBatch, s.intake(l)) })
-		if s.mayOvertake(l) {
-			group.Go(func() error {
-				return s.repeat(fetching, "overtake", l.flooded, (&overtaking{session: s, lane: l}).pass)
-			})
-		}
 	}
 	for range min(s.cfg.Purge.Concurrency, maxWorkers) {
 		group.Go(func() error { return s.consume(fetching, working, s.work, 1, s.purge) })

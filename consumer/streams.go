@@ -44,8 +44,6 @@ type lane struct {
 	protects bool
 	// subjects maps each subject as published to its event's name.
 	subjects map[string]string
-	// flooded wakes the lane's overtaking.
-	flooded signal
 }
 
 // EnsureStreams creates what is missing for events to be stored.
@@ -179,7 +177,7 @@ func (s *session) addLanes(ctx context.Context, name string) error {
 		return fmt.Errorf("stream %s: %w", name, err)
 	}
 	for durable, protecting := range map[string]bool{keepConsumer: true, deleteConsumer: false} {
-		l := lane{protects: protecting, subjects: s.subjectsOf(name, protecting), flooded: newSignal()}
+		l := lane{protects: protecting, subjects: s.subjectsOf(name, protecting)}
 		if len(l.subjects) == 0 {
 			continue
 		}

@@ -41,15 +41,21 @@ func (tx *Tx) TakeEnqueued(ctx context.Context, limit int) ([]Enqueued, error) {
 }
 
 // OutboxLook is the time, and the ids of the oldest and newest events in the
-// outbox that protect data; both are zero if there is none.
+// outbox of those that were asked about; both are zero if there is none.
 type OutboxLook struct {
 	At     time.Time `db:"at"`
 	Oldest int64     `db:"oldest"`
 	Newest int64     `db:"newest"`
 }
 
-// LookAtOutbox sees every event that was committed before its At.
+// LookAtOutbox sees every event that protects data and was committed before its At.
 func (r Reader) LookAtOutbox(ctx context.Context) (OutboxLook, error) {
 	return one[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
 		FROM reaper.outbox WHERE protects`)
+}
+
+// LookAtWholeOutbox is LookAtOutbox for every event, deletions included.
+func (r Reader) LookAtWholeOutbox(ctx context.Context) (OutboxLook, error) {
+	return one[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
+		FROM reaper.outbox`)
 }

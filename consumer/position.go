@@ -1,0 +1,182 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reaper/reaper/handlers"
+	"github.com/reaper/reaper/store"
+)
+
+// checkPatience is how long an intake check waits before the cleanups wait instead.
+const checkPatience = time.Second
+
+// coverage is the events that a position stands for.
+type coverage struct {
+	// name is what a waiting cleanup calls these events.
+	name   string
+	outbox func(context.Context) (store.OutboxLook, error)
+	lanes  []lane
+}
+
+// checkIntake finds out whether every event that protects data, and was stored before
+// the check began, is applied. What it cannot find out counts as behind.
+func (s *session) checkIntake(ctx context.Context) (handlers.Look, error) {
+	protecting := coverage{
+		name:   "restores, holds or registrations",
+		outbox: s.db.LookAtOutbox,
+		lanes:  slices.DeleteFunc(slices.Clone(s.lanes), func(l lane) bool { return !l.protects }),
+	}
+	position, err := protecting.begin(ctx)
+	if err != nil {
+		return handlers.Look{}, err
+	}
+	check := handlers.Look{At: position.At}
+	if _, err := s.await(ctx, protecting, position, checkPatience); err != nil {
+		check.Behind = err.Error()
+	}
+	return check, ctx.Err()
+}
+
+// reach is handlers.Batch.Reach. Its position covers every event, deletions included.
+// What it cannot find out counts as behind, so it fails only when ctx ends.
+func (s *session) reach(
+	ctx context.Context, from store.Position, patience time.Duration,
+) (to store.Position, behind string, err error) {
+	everything := coverage{name: "earlier events", outbox: s.db.LookAtWholeOutbox, lanes: s.lanes}
+	to = from
+	if to.At.IsZero() {
+		to, err = everything.begin(ctx)
+	}
+	if err == nil {
+		to, err = s.await(ctx, everything, to, patience)
+	}
+	if err != nil {
+		behind = err.Error()
+	}
+	return to, behind, ctx.Err()
+}
+
+// begin takes the first half of a position: the clock and the outbox's newest event.
+func (c coverage) begin(ctx context.Context) (store.Position, error) {
+	outbox, err := c.outbox(ctx)
+	if err != nil {
+		return store.Position{}, fmt.Errorf("read the outbox: %w", err)
+	}
+	return store.Position{At: outbox.At, Outbox: outbox.Newest}, nil
+}
+
+// await follows an event's own way: the outbox, then its stream, then what is applied.
+// It returns as much of the position as is known, and an error unless that is reached.
+func (s *session) await(
+	ctx context.Context, c coverage, p store.Position, patience time.Duration,
+) (store.Position, error) {
+	giveUp := time.Now().Add(patience)
+	if p.Streams == nil && p.Outbox > 0 {
+		err := until(ctx, giveUp, c.name+" are still in the outbox", func() (bool, error) {
+			outbox, err := c.outbox(ctx)
+			return outbox.Oldest == 0 || outbox.Oldest > p.Outbox, err
+		})
+		if err != nil {
+			return p, err
+		}
+	}
+	sequences, err := s.lastSequences(ctx, p.Streams)
+	if err != nil {
+		return p, err
+	}
+	p.Streams = sequences
+
+	var waiting errgroup.Group
+	for _, l := range c.lanes {
+		last := sequences[l.name()]
+		waiting.Go(func() error {
+			return until(ctx, giveUp, c.name+" on stream "+l.name()+" are not yet applied", func() (bool, error) {
+				through, err := s.appliedThrough(ctx, l, last)
+				return through >= last, err
+			})
+		})
+	}
+	if err := waiting.Wait(); err != nil {
+		return p, err
+	}
+	// What expired unread looks applied.
+	return p, s.checkHistory(ctx, false)
+}
+
+// lastSequences returns a copy of noted that has every bound stream. A sequence that was
+// noted stays, unless its stream now ends before it, as after the stream was recreated.
+func (s *session) lastSequences(ctx context.Context, noted map[string]uint64) (map[string]uint64, error) {
+	names := slices.Collect(maps.Keys(s.streams))
+	present := make([]uint64, len(names))
+	var asking errgroup.Group
+	for i, name := range names {
+		asking.Go(func() error {
+			info, err := s.streamInfo(ctx, name)
+			if err == nil {
+				present[i] = info.State.LastSeq
+			}
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
+	}
+	sequences := map[string]uint64{}
+	maps.Copy(sequences, noted)
+	for i, name := range names {
+		if last, ok := noted[name]; !ok || last > present[i] {
+			sequences[name] = present[i]
+		}
+	}
+	return sequences, nil
+}
+
+// appliedThrough returns the sequence, at most last, up to which the lane has
+// acked every message. NumPending can be stale, and the ack floor lags behind
+// other subjects, so it asks for the first message after the floor.
+func (s *session) appliedThrough(ctx context.Context, l lane, last uint64) (uint64, error) {
+	info, err := s.consumerInfo(ctx, l.consumer)
+	if err != nil {
+		return 0, err
+	}
+	floor := info.AckFloor.Stream
+	if floor >= last {
+		return last, nil
+	}
+	subjects := slices.Collect(maps.Keys(l.subjects))
+	through := slices.Repeat([]uint64{last}, len(subjects))
+	var asking errgroup.Group
+	for i, subject := range subjects {
+		asking.Go(func() error {
+			next, found, err := s.stored(ctx, l.name(), getRequest{NextBy: subject, From: floor + 1})
+			if found {
+				through[i] = min(last, next.Sequence-1)
+			}
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return 0, err
+	}
+	return slices.Min(through), nil
+}
+
+// until waits for done, and after giveUp fails with the text behind.
+func until(ctx context.Context, giveUp time.Time, behind string, done func() (bool, error)) error {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if time.Now().After(giveUp) || ctx.Err() != nil {
+			return errors.New(behind)
+		}
+		sleep(ctx, pause, nil)
+	}
+}
