@@ -71,7 +71,7 @@ go_install() (
 	draft=$(mktemp -d "$2/build.XXXXXX")
 	trap 'rm -rf "$draft"' EXIT
 	trap 'exit 1' HUP INT TERM
-	GOBIN=$draft CGO_ENABLED=0 go install -ldflags='-s -w' "$1" || die "could not build $1"
+	GOBIN=$draft go install -ldflags='-s -w' "$1" || die "could not build $1"
 	mv "$draft/$3" "$2/$3"
 )
 
@@ -84,7 +84,10 @@ have_minio() { [ -n "${REAPER_TEST_MINIO:-}" ] || [ -x "$minio_folder/minio" ]; 
 ensure_minio() {
 	if have_minio; then return; fi
 	say "MinIO is missing: building it into $minio_folder. This takes about three minutes, once."
-	go_install "github.com/minio/minio@v0.0.0-20260212201848-$minio_commit" "$minio_folder" minio
+	(
+		export CGO_ENABLED=0
+		go_install "github.com/minio/minio@v0.0.0-20260212201848-$minio_commit" "$minio_folder" minio
+	)
 }
 
 # build_weed FOLDER builds inside the module, because `go install` refuses one
@@ -167,3 +170,23 @@ ensure_test_tools() {
 	ensure_promtool
 	ensure_chromium
 }
+
+# The release that today's code must stay compatible with.
+released_commit=405eb815d723d0c42fb3af674e0392d8350802cc
+released_folder=$cache/released-$released_commit
+
+# Unpacks that commit into $released_folder/source, whole or not at all.
+ensure_released_source() (
+	git cat-file -e "$released_commit^{commit}" ||
+		die "the released commit $released_commit is not in this clone's history. Use a full clone, or run: git fetch --unshallow"
+	if [ -d "$released_folder/source" ]; then exit 0; fi
+	mkdir -p "$released_folder"
+	draft=$(mktemp -d "$released_folder/unpack.XXXXXX")
+	trap 'rm -rf "$draft"' EXIT
+	trap 'exit 1' HUP INT TERM
+	mkdir "$draft/source"
+	git archive -o "$draft/source.tar" "$released_commit"
+	tar -x -f "$draft/source.tar" -C "$draft/source"
+	# Another run may have been quicker.
+	mv "$draft/source" "$released_folder/" || [ -d "$released_folder/source" ]
+)
