@@ -10,9 +10,11 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
 	"github.com/reaper/reaper/consumer/internal/config"
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
@@ -84,29 +86,9 @@ func Migrate(ctx context.Context, cfg config.Config) (int, error) {
 }
 
 // Connect fails at once if NATS is down. The connection then outlasts any outage.
-func Connect(cfg config.NATS) (*nats.Conn, error) {
-	options := []nats.Option{nats.Name("reaper"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(reconnectWait), nats.PingInterval(pingInterval),
-		// Every loop sees its own errors; the default handler would print to standard error.
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})}
-	if cfg.Creds != "" {
-		options = append(options, nats.UserCredentials(cfg.Creds))
-	}
-	if cfg.User != "" {
-		options = append(options, nats.UserInfo(cfg.User, cfg.Password))
-	}
-	if cfg.Token != "" {
-		options = append(options, nats.Token(cfg.Token))
-	}
-	if cfg.TLS.CA != "" {
-		options = append(options, nats.RootCAs(cfg.TLS.CA))
-	}
-	if cfg.TLS.Cert != "" {
-		options = append(options, nats.ClientCert(cfg.TLS.Cert, cfg.TLS.Key))
-	}
-	nc, err := nats.Connect(cfg.URL, options...)
-	if err != nil {
-		return nil, fmt.Errorf("connect to NATS (nats.url): %w", err)
-	}
-	return nc, nil
+func Connect(cfg config.NATS) (*nats.Conn, error) { return stream.Connect(cfg) }
+
+// EnsureStreams creates what is missing for events to be stored.
+func EnsureStreams(ctx context.Context, js jetstream.JetStream, cfg config.NATS) error {
+	return stream.Ensure(ctx, js, cfg)
 }

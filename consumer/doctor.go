@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/reaper/reaper/consumer/internal/doctor"
-	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/store/blob"
 )
 
@@ -17,15 +17,20 @@ const doctorRequests = 5
 
 // Doctor examines the deployment and changes nothing. It waits up to timeout for each answer.
 func (o *Operator) Doctor(ctx context.Context, timeout time.Duration) (doctor.Report, error) {
+	names := stream.NamesFor(o.cfg.NATS)
 	d := doctor.Deployment{Config: o.cfg, DB: o.db, App: o.app, Timeout: timeout, Streams: doctor.Streams{
 		Connect: func() (*nats.Conn, error) { return Connect(o.cfg.NATS) },
 		Find: func(ctx context.Context, js jetstream.JetStream) (map[string][]string, error) {
-			return findStreams(ctx, js, o.cfg.NATS)
+			return stream.Find(ctx, js, o.cfg.NATS)
 		},
-		Events:   eventsStream,
-		Internal: map[string]string{workStream: workSubject, witnessStream: witnessSubject, doneStream: events.ReceiptPrefix + ">"},
-		Durables: []string{keepConsumer, deleteConsumer},
-		OwnerKey: ownerKey,
+		Events: names.Events,
+		Internal: map[string]string{
+			names.Work:     names.WorkSubject,
+			names.Commits:  names.CommitSubject,
+			names.Receipts: names.ReceiptPrefix + ">",
+		},
+		Durables: []string{names.KeepConsumer, names.DeleteConsumer},
+		OwnerKey: stream.OwnerKey,
 	}}
 	for _, settings := range o.cfg.Buckets {
 		// With a shared limiter, a bucket that hangs would make the others seem to.

@@ -1,22 +1,17 @@
 package consumer
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/reaper/reaper/handlers"
-	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/consumer/internal/stream"
 )
 
-// intakeBatch is the most events that are fetched at once.
-const intakeBatch = 1000
-
 // intake returns the pass that applies a batch of a lane's events.
-func (s *session) intake(l lane) func(context.Context, []jetstream.Msg) error {
+func (s *session) intake(l stream.Lane) func(context.Context, []jetstream.Msg) error {
 	return func(ctx context.Context, batch []jetstream.Msg) error {
-		messages, err := messagesOf(batch, l.subjects)
+		messages, err := stream.Messages(batch, l.Subjects)
 		if err != nil {
 			return err
 		}
@@ -26,7 +21,7 @@ func (s *session) intake(l lane) func(context.Context, []jetstream.Msg) error {
 		}
 		applied, err := s.handlers.Apply(ctx, messages)
 		if err == nil {
-			err = s.witness(ctx, l.name(), sequences)
+			err = s.streams.RecordCommit(ctx, l.Stream(), sequences)
 		}
 		if err != nil {
 			return err
@@ -39,21 +34,7 @@ func (s *session) intake(l lane) func(context.Context, []jetstream.Msg) error {
 
 // applied wakes the loops that new events may have given work.
 func (s *session) applied() {
-	s.pending.send()
-	s.told.send()
-	s.scoped.send()
-}
-
-// messagesOf keeps a subject that it does not know, which makes that message a dead letter.
-func messagesOf(batch []jetstream.Msg, subjects map[string]string) ([]handlers.Message, error) {
-	messages := make([]handlers.Message, len(batch))
-	for i, m := range batch {
-		meta, err := m.Metadata()
-		if err != nil {
-			return nil, err
-		}
-		messages[i] = handlers.Message{Subject: cmp.Or(subjects[m.Subject()], store.Text(m.Subject())), Header: store.Header(m.Headers()),
-			Body: m.Data(), Stream: meta.Stream, Sequence: meta.Sequence.Stream, Stored: meta.Timestamp}
-	}
-	return messages, nil
+	s.wakeRelay.send()
+	s.wakeReceipts.send()
+	s.wakeCascade.send()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/store"
 )
 
@@ -31,7 +32,7 @@ func (s *session) consume(fetching, working context.Context, from jetstream.Cons
 	for fetching.Err() == nil {
 		var err error
 		if len(batch) == 0 {
-			batch, err = fetch(from, size)
+			batch, err = stream.Fetch(from, size)
 		}
 		if len(batch) > 0 {
 			err = handle(working, batch)
@@ -61,26 +62,6 @@ func giveBack(batch []jetstream.Msg) {
 	for _, m := range batch {
 		_ = m.Nak()
 	}
-}
-
-// fetch waits for one message and then takes what else is there. A single
-// larger Fetch would hold a short batch back until it expired.
-func fetch(from jetstream.Consumer, size int) ([]jetstream.Msg, error) {
-	var batch []jetstream.Msg
-	take := func(b jetstream.MessageBatch, err error) error {
-		if err != nil {
-			return err
-		}
-		for m := range b.Messages() {
-			batch = append(batch, m)
-		}
-		return b.Error()
-	}
-	err := take(from.Fetch(1, jetstream.FetchMaxWait(poll)))
-	if err == nil && len(batch) == 1 && size > 1 {
-		err = take(from.FetchNoWait(size - 1))
-	}
-	return batch, err
 }
 
 // repeat runs a pass again after the time it asks for, or sooner on a signal.

@@ -1,22 +1,46 @@
 package consumer
 
 import (
-	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
 	"github.com/reaper/reaper/consumer/internal/config"
-	"github.com/reaper/reaper/events"
-	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/consumer/internal/operator"
+	"github.com/reaper/reaper/consumer/internal/stream"
 )
 
-// Operator holds the levers behind the commands. It works beside any number of running services.
+// Operator does the work of the commands, beside any number of running services.
 type Operator struct {
+	*operator.Operator
 	*core
-	// js is nil until a lever needs NATS.
-	js jetstream.JetStream
 }
+
+// What the operator's methods take and return.
+type (
+	// ReplayOptions select stored events.
+	ReplayOptions = operator.ReplayOptions
+	// Replayed says what a replay changed, or would change.
+	Replayed = operator.Replayed
+	// Resumed says what a resume found.
+	Resumed = operator.Resumed
+	// UndoOptions select deletions by when JetStream stored them.
+	UndoOptions = operator.UndoOptions
+	// Undone counts the deletions that were taken back, and those that were too late.
+	Undone = operator.Undone
+	// Verification says whether restoring a snapshot would find its objects.
+	Verification = operator.Verification
+	// Reports answers questions, for the commands and the console. It changes nothing.
+	Reports = operator.Reports
+	// Status is what waits in the whole deployment, and why.
+	Status = operator.Status
+	// Lag is how far one durable consumer is behind its stream.
+	Lag = stream.Lag
+)
+
+// ErrUnapplied refuses to end a history gap while stored events are missing from the database.
+var ErrUnapplied = operator.ErrUnapplied
 
 // Open prepares an operator. It makes no connection.
 func Open(cfg config.Config, log zerolog.Logger) (*Operator, error) {
@@ -24,46 +48,21 @@ func Open(cfg config.Config, log zerolog.Logger) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Operator{core: c}, nil
+	return &Operator{Operator: operator.New(cfg, log, c.db, c.handlers), core: c}, nil
 }
 
 // Close ends the operator's connections.
 func (o *Operator) Close() {
-	if o.close(); o.js != nil {
-		o.js.Conn().Close()
-	}
+	o.core.close()
+	o.Operator.Close()
 }
 
-func (o *Operator) jetStream() (jetstream.JetStream, error) {
-	if o.js != nil {
-		return o.js, nil
-	}
-	nc, err := Connect(o.cfg.NATS)
-	if err == nil {
-		o.js, err = jetstream.New(nc)
-	}
-	return o.js, err
+// Reports shares the service's connections.
+func (s *Service) Reports() Reports {
+	return operator.NewReports(s.cfg, s.db, s.handlers, func() (jetstream.JetStream, error) {
+		if run := s.running.Load(); run != nil && run.js.Conn().IsConnected() {
+			return run.js, nil
+		}
+		return nil, errors.New("this process is not connected to NATS")
+	})
 }
-
-// Publish stores events. Levers that publish outlive a restore of the database.
-func (o *Operator) Publish(ctx context.Context, batch ...events.Event) error {
-	js, err := o.jetStream()
-	if err != nil {
-		return err
-	}
-	if err := EnsureStreams(ctx, js, o.cfg.NATS); err != nil {
-		return err
-	}
-	return events.NewPublisher(js, events.WithSubjectPrefix(o.cfg.NATS.SubjectPrefix)).PublishAll(ctx, batch)
-}
-
-// DeadLetter reads one dead letter, resolved or not.
-func (o *Operator) DeadLetter(ctx context.Context, id int64) (store.DeadLetter, error) {
-	return o.db.DeadLetter(ctx, id)
-}
-
-// Retry applies a dead letter again under today's configuration.
-func (o *Operator) Retry(ctx context.Context, id int64) error { return o.handlers.Retry(ctx, id) }
-
-// Discard resolves a dead letter without applying it.
-func (o *Operator) Discard(ctx context.Context, id int64) error { return o.handlers.Discard(ctx, id) }

@@ -2,20 +2,17 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 )
-
-// errCodeTooLarge is JetStream's answer to a message above a stream's max_msg_size.
-const errCodeTooLarge jetstream.ErrorCode = 10054
 
 // publishEnqueued is the pass that moves the events of reaper.enqueue to their
 // streams. From there they take the same way as any other event.
@@ -25,7 +22,7 @@ func (s *session) publishEnqueued(ctx context.Context) (time.Duration, error) {
 		return next, err
 	}
 	err := s.db.InTx(ctx, store.Queue, func(tx *store.Tx) error {
-		enqueued, err := tx.TakeEnqueued(ctx, intakeBatch)
+		enqueued, err := tx.TakeEnqueued(ctx, stream.BatchEvents)
 		if err != nil || len(enqueued) == 0 {
 			return err
 		}
@@ -35,8 +32,8 @@ func (s *session) publishEnqueued(ctx context.Context) (time.Duration, error) {
 			messages[i] = &nats.Msg{Subject: events.WithPrefix(s.cfg.NATS.SubjectPrefix, e.Subject), Data: e.Body,
 				Header: nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("outbox-%d-%d", e.ID, e.At.UnixMicro())}}}
 		}
-		for i, err := range publishAll(ctx, s.js, messages) {
-			if e := enqueued[i]; tooLarge(err) {
+		for i, err := range stream.PublishAll(ctx, s.js, messages) {
+			if e := enqueued[i]; stream.TooLarge(err) {
 				s.log.Warn().Err(err).Msg("an enqueued event is too large for NATS; see `reaper dead list`")
 				err = s.handlers.Bury(ctx, tx, handlers.Message{Subject: e.Subject, Body: e.Body, Stream: "reaper.outbox", Sequence: uint64(e.ID), Stored: e.At}, err)
 			}
@@ -47,9 +44,4 @@ func (s *session) publishEnqueued(ctx context.Context) (time.Duration, error) {
 		return nil
 	})
 	return next, err
-}
-
-func tooLarge(err error) bool {
-	e, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && e.ErrorCode == errCodeTooLarge || errors.Is(err, nats.ErrMaxPayload)
 }

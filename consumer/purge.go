@@ -17,17 +17,17 @@ type cleanupMessage struct {
 // purge is the pass over one cleanup message.
 func (s *session) purge(ctx context.Context, batch []jetstream.Msg) error {
 	m := batch[0]
-	s.pending.send() // the work queue has room again
+	s.wakeRelay.send() // the work queue has room again
 	var body cleanupMessage
 	if err := json.Unmarshal(m.Data(), &body); err != nil {
 		s.log.Warn().Err(err).Msg("dropping a message on the work queue that is not a list of cleanups")
 		return nil
 	}
-	err := s.handlers.Purge(ctx, handlers.Batch{IDs: body.IDs, Look: s.checkIntake, Reach: s.reach, Progress: func() { _ = m.InProgress() }})
-	s.pending.send()
-	s.told.send()
+	err := s.handlers.Purge(ctx, handlers.Batch{IDs: body.IDs, Look: s.streams.CheckIntake, Reach: s.streams.Reach, Progress: func() { _ = m.InProgress() }})
+	s.wakeRelay.send()
+	s.wakeReceipts.send()
 	if err != nil {
 		return err
 	}
-	return s.witness(ctx, "", nil)
+	return s.streams.RecordCommit(ctx, "", nil)
 }

@@ -3,12 +3,12 @@ package consumer
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/store"
 )
 
@@ -29,33 +29,7 @@ func (s *session) publishReceipts(ctx context.Context) (time.Duration, error) {
 			messages[i] = &nats.Msg{Subject: r.Subject, Data: r.Body,
 				Header: nats.Header{jetstream.MsgIDHeader: {r.ID}, "Content-Type": {"application/cloudevents+json"}}}
 		}
-		return cmp.Or(publishAll(ctx, s.js, messages)...)
+		return cmp.Or(stream.PublishAll(ctx, s.js, messages)...)
 	})
 	return next, err
-}
-
-// publishAll returns one result for each message: nil once JetStream has stored it.
-func publishAll(ctx context.Context, js jetstream.JetStream, messages []*nats.Msg) []error {
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
-	acks, results := make([]jetstream.PubAckFuture, len(messages)), make([]error, len(messages))
-	for i, m := range messages {
-		if results[i] = ctx.Err(); results[i] == nil {
-			acks[i], results[i] = js.PublishMsgAsync(m, jetstream.WithStallWait(publishTimeout))
-		}
-	}
-	for i, ack := range acks {
-		if results[i] == nil {
-			select {
-			case <-ack.Ok():
-			case results[i] = <-ack.Err():
-			case <-ctx.Done():
-				results[i] = ctx.Err()
-			}
-		}
-		if results[i] != nil {
-			results[i] = fmt.Errorf("publish to %s: %w", messages[i].Subject, results[i])
-		}
-	}
-	return results
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/store"
 )
 
@@ -12,8 +13,6 @@ const (
 	// backlog is how many cleanup messages may wait for a worker. It is small
 	// so that one tenant's flood never stands long in front of another's work.
 	backlog = 2
-	// publishTimeout is shorter than the time that a transaction may sit idle.
-	publishTimeout = 5 * time.Second
 )
 
 // relay sends the cleanups that are due to the work queue.
@@ -55,7 +54,7 @@ func (r *relay) pass(ctx context.Context) (time.Duration, error) {
 
 // fill sends batches until every idle worker has one and the backlog is full.
 func (r *relay) fill(ctx context.Context) error {
-	info, err := r.consumerInfo(ctx, r.work)
+	info, err := r.streams.ConsumerInfo(ctx, r.streams.Work)
 	if err != nil {
 		return err
 	}
@@ -91,9 +90,9 @@ func (r *relay) send(ctx context.Context) (sent bool, err error) {
 		if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+		ctx, cancel := context.WithTimeout(ctx, stream.PublishTimeout)
 		defer cancel()
-		_, err = r.js.Publish(ctx, workSubject, body)
+		_, err = r.js.Publish(ctx, r.streams.Names.WorkSubject, body)
 		sent = err == nil
 		return err
 	})

@@ -11,12 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reaper/reaper/consumer/internal/config"
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/consumer/internal/telemetry"
 )
 
 const (
-	reconnectWait = 500 * time.Millisecond
-	pingInterval  = 5 * time.Second
 	// drainTime is how long work in hand may go on after a shutdown begins.
 	drainTime = 20 * time.Second
 	// maxWorkers bounds the batches that one process purges at once.
@@ -49,12 +48,9 @@ type session struct {
 	*core
 	telemetry *telemetry.Telemetry
 	js        jetstream.JetStream
-	// streams has the events that each stream captures.
-	streams map[string][]string
-	lanes   []lane
-	work    jetstream.Consumer
-	// pending wakes the relay, told the receipts, and scoped the cascades.
-	pending, told, scoped signal
+	streams   *stream.Binding
+	// Each of these wakes one loop.
+	wakeRelay, wakeReceipts, wakeCascade signal
 }
 
 // Run consumes until ctx ends, and then finishes the work in hand. It waits for
@@ -92,12 +88,13 @@ func (s *Service) runSession(ctx context.Context) error {
 		_ = nc.FlushTimeout(time.Second) // the last acks
 		nc.Close()
 	}()
-	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(publishTimeout))
+	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(stream.PublishTimeout))
 	if err != nil {
 		return err
 	}
-	run := &session{core: s.core, telemetry: s.telemetry, js: js, pending: newSignal(), told: newSignal(), scoped: newSignal()}
-	if err := run.setUp(ctx); err != nil {
+	run := &session{core: s.core, telemetry: s.telemetry, js: js, streams: stream.New(js, s.db, s.cfg.NATS, s.log),
+		wakeRelay: newSignal(), wakeReceipts: newSignal(), wakeCascade: newSignal()}
+	if err := run.streams.SetUp(ctx, s.cfg.Purge.Lease); err != nil {
 		return fmt.Errorf("set up JetStream: %w", err)
 	}
 	if err := s.handlers.Start(ctx); err != nil {
@@ -119,16 +116,16 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 		stopping()
 		time.AfterFunc(drainTime, abandon)
 	})
-	for _, l := range s.lanes {
-		group.Go(func() error { return s.consume(fetching, working, l.consumer, intakeBatch, s.intake(l)) })
+	for _, l := range s.streams.Lanes {
+		group.Go(func() error { return s.consume(fetching, working, l.Consumer, stream.BatchEvents, s.intake(l)) })
 	}
 	for range min(s.cfg.Purge.Concurrency, maxWorkers) {
-		group.Go(func() error { return s.consume(fetching, working, s.work, 1, s.purge) })
+		group.Go(func() error { return s.consume(fetching, working, s.streams.Work, 1, s.purge) })
 	}
-	group.Go(func() error { return s.repeat(fetching, "relay", s.pending, (&relay{session: s}).pass) })
-	group.Go(func() error { return s.repeat(fetching, "receipts", s.told, s.publishReceipts) })
+	group.Go(func() error { return s.repeat(fetching, "relay", s.wakeRelay, (&relay{session: s}).pass) })
+	group.Go(func() error { return s.repeat(fetching, "receipts", s.wakeReceipts, s.publishReceipts) })
 	group.Go(func() error { return s.repeat(fetching, "outbox", nil, s.publishEnqueued) })
-	group.Go(func() error { return s.repeat(fetching, "cascade", s.scoped, s.cascade) })
+	group.Go(func() error { return s.repeat(fetching, "cascade", s.wakeCascade, s.cascade) })
 	for _, b := range s.buckets {
 		if b.CDN != nil {
 			group.Go(func() error { return s.repeat(fetching, "cdn", nil, s.purgeCDN(b)) })

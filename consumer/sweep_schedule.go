@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/reaper/reaper/consumer/internal/config"
+	"github.com/reaper/reaper/consumer/internal/operator"
 	"github.com/reaper/reaper/handlers"
 )
 
@@ -38,8 +39,9 @@ func (s *session) sweepIfDue(ctx context.Context, b config.Bucket) error {
 	if lease == nil {
 		return err
 	}
-	request := s.aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.Retention.Grace, MaxShare: b.Sweep.MaxShare, Apply: b.Sweep.Apply,
-		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) }})
+	request := operator.Aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.Retention.Grace,
+		MaxShare: b.Sweep.MaxShare, Apply: b.Sweep.Apply,
+		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) }}, s.cfg.Retention)
 	orphans := s.runSweep(ctx, "orphans", s.handlers.SweepOrphans, request)
 	uploads := s.runSweep(ctx, "uploads", s.handlers.SweepUploads, request)
 

@@ -4,30 +4,21 @@ import (
 	"context"
 	"time"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/handlers"
 )
 
-const upkeepInterval = 3 * time.Second
-
 // upkeep is the pass for what no message announces.
 func (s *session) upkeep(ctx context.Context) (time.Duration, error) {
-	for _, step := range []func(context.Context) error{s.checkConsumers, s.moveMarks, s.resendLost, s.handlers.Enable, s.db.ForgetLapsed} {
+	steps := []func(context.Context) error{
+		s.streams.CheckConsumers, s.streams.MoveMarks, s.resendLost, s.handlers.Enable, s.db.ForgetLapsed,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return 0, err
 		}
 	}
-	return upkeepInterval, nil
-}
-
-// checkConsumers notices a deleted consumer, on which a fetch may only time out.
-func (s *session) checkConsumers(ctx context.Context) error {
-	for _, l := range s.lanes {
-		if _, err := s.consumerInfo(ctx, l.consumer); err != nil {
-			return err
-		}
-	}
-	_, err := s.consumerInfo(ctx, s.work)
-	return err
+	return stream.MarkInterval, nil
 }
 
 // resendLost readies cleanups whose messages vanished with the work queue.
@@ -36,13 +27,13 @@ func (s *session) resendLost(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	info, err := s.streamInfo(ctx, workStream)
+	info, err := s.streams.Info(ctx, s.streams.Names.Work)
 	if err != nil || info.State.Msgs > 0 {
 		return err
 	}
 	lost, err := s.db.ReadyLost(ctx, now, s.cfg.Purge.Lease)
 	if lost > 0 {
-		s.pending.send()
+		s.wakeRelay.send()
 	}
 	return err
 }
@@ -55,8 +46,8 @@ func (s *session) cascade(ctx context.Context) (time.Duration, error) {
 	if stepped, err := s.handlers.Cascade(ctx); !stepped {
 		return poll, err
 	}
-	s.pending.send()
-	s.told.send()
+	s.wakeRelay.send()
+	s.wakeReceipts.send()
 	return 0, nil
 }
 

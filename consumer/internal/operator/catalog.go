@@ -1,4 +1,4 @@
-package consumer
+package operator
 
 import (
 	"context"
@@ -57,7 +57,8 @@ func (o *Operator) VerifySnapshot(ctx context.Context, tenant, id string) (Verif
 		scope.Tenant = tenant
 	}
 	v.Checked, err = o.handlers.VerifySnapshot(ctx, v.Snapshot, scope, func(p handlers.Problem) {
-		if v.ProblemCount++; len(v.Problems) < maxListed {
+		v.ProblemCount++
+		if len(v.Problems) < maxListed {
 			v.Problems = append(v.Problems, p)
 		}
 	})

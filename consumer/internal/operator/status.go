@@ -1,16 +1,12 @@
-package consumer
+package operator
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/store"
 )
 
@@ -24,23 +20,14 @@ type Status struct {
 	// Waiting has every open cleanup, by reason.
 	Waiting []store.Tally `json:"waiting"`
 	// Consumers is empty if NATS could not be asked, and NATSError then says why.
-	Consumers []Lag  `json:"consumers"`
-	NATSError string `json:"nats_error,omitempty"`
+	Consumers []stream.Lag `json:"consumers"`
+	NATSError string       `json:"nats_error,omitempty"`
 	store.Backlogs
 	UnknownFields []store.UnknownField `json:"unknown_fields"`
 	// Paused lists the tenants that an operator has paused; "*" is all.
 	Paused []string           `json:"paused"`
 	Gaps   []store.Gap        `json:"history_gaps"`
 	CDN    []store.CDNBacklog `json:"cdn"`
-}
-
-// Lag is how far one durable consumer is behind its stream.
-type Lag struct {
-	Stream   string `json:"stream"`
-	Consumer string `json:"consumer"`
-	// Pending messages are not yet delivered; Unacked ones are in a process's hands.
-	Pending uint64 `json:"pending"`
-	Unacked int    `json:"unacked"`
 }
 
 // Status answers without NATS too, as that may be what is down.
@@ -64,32 +51,12 @@ func (r Reports) Status(ctx context.Context) (s Status, err error) {
 // listOf makes an empty list [] in JSON, not null.
 func listOf[T any](list []T, err error) ([]T, error) { return append([]T{}, list...), err }
 
-// lags creates nothing: a consumer that no service has set up yet is left out.
-func (r Reports) lags(ctx context.Context) ([]Lag, error) {
+func (r Reports) lags(ctx context.Context) ([]stream.Lag, error) {
 	js, err := r.jetStream()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, natsPatience)
 	defer cancel()
-	byStream, err := findStreams(ctx, js, r.cfg.NATS)
-	if err != nil {
-		return nil, err
-	}
-	var wanted, lags []Lag
-	delete(byStream, "")
-	for _, stream := range slices.Sorted(maps.Keys(byStream)) {
-		wanted = append(wanted, Lag{Stream: stream, Consumer: keepConsumer}, Lag{Stream: stream, Consumer: deleteConsumer})
-	}
-	for _, lag := range append(wanted, Lag{Stream: workStream, Consumer: purgeConsumer}) {
-		c, err := js.Consumer(ctx, lag.Stream, lag.Consumer)
-		if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("consumer %s on stream %s: %w", lag.Consumer, lag.Stream, err)
-		}
-		lag.Pending, lag.Unacked = c.CachedInfo().NumPending, c.CachedInfo().NumAckPending
-		lags = append(lags, lag)
-	}
-	return lags, nil
+	return stream.Lags(ctx, js, r.cfg.NATS)
 }

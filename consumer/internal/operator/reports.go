@@ -1,35 +1,34 @@
-package consumer
+package operator
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 )
 
 // Reports answers questions, for the commands and the console. It changes nothing.
 type Reports struct {
-	*core
+	cfg       config.Config
+	db        *store.DB
+	handlers  *handlers.Handlers
 	jetStream func() (jetstream.JetStream, error)
 }
 
-// Reports connects to NATS when a question needs it.
-func (o *Operator) Reports() Reports { return Reports{o.core, o.jetStream} }
-
-// Reports shares the service's connections.
-func (s *Service) Reports() Reports {
-	return Reports{s.core, func() (jetstream.JetStream, error) {
-		if run := s.running.Load(); run != nil && run.js.Conn().IsConnected() {
-			return run.js, nil
-		}
-		return nil, errors.New("this process is not connected to NATS")
-	}}
+// NewReports calls jetStream whenever a question needs NATS.
+func NewReports(
+	cfg config.Config, db *store.DB, h *handlers.Handlers, jetStream func() (jetstream.JetStream, error),
+) Reports {
+	return Reports{cfg: cfg, db: db, handlers: h, jetStream: jetStream}
 }
+
+// Reports connects to NATS when a question needs it.
+func (o *Operator) Reports() Reports { return NewReports(o.cfg, o.db, o.handlers, o.jetStream) }
 
 // Explain tells the story of a file, a key or a tenant.
 func (r Reports) Explain(ctx context.Context, q handlers.Question) (handlers.Explanation, error) {

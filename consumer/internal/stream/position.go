@@ -1,4 +1,4 @@
-package consumer
+package stream
 
 import (
 	"context"
@@ -22,40 +22,40 @@ type coverage struct {
 	// name is what a waiting cleanup calls these events.
 	name   string
 	outbox func(context.Context) (store.OutboxLook, error)
-	lanes  []lane
+	lanes  []Lane
 }
 
-// checkIntake finds out whether every event that protects data, and was stored before
+// CheckIntake finds out whether every event that protects data, and was stored before
 // the check began, is applied. What it cannot find out counts as behind.
-func (s *session) checkIntake(ctx context.Context) (handlers.Look, error) {
+func (b *Binding) CheckIntake(ctx context.Context) (handlers.Look, error) {
 	protecting := coverage{
 		name:   "restores, holds or registrations",
-		outbox: s.db.LookAtOutbox,
-		lanes:  slices.DeleteFunc(slices.Clone(s.lanes), func(l lane) bool { return !l.protects }),
+		outbox: b.db.LookAtOutbox,
+		lanes:  slices.DeleteFunc(slices.Clone(b.Lanes), func(l Lane) bool { return !l.protects }),
 	}
 	position, err := protecting.begin(ctx)
 	if err != nil {
 		return handlers.Look{}, err
 	}
 	check := handlers.Look{At: position.At}
-	if _, err := s.await(ctx, protecting, position, checkPatience); err != nil {
+	if _, err := b.await(ctx, protecting, position, checkPatience); err != nil {
 		check.Behind = err.Error()
 	}
 	return check, ctx.Err()
 }
 
-// reach is handlers.Batch.Reach. Its position covers every event, deletions included.
+// Reach is handlers.Batch.Reach. Its position covers every event, deletions included.
 // What it cannot find out counts as behind, so it fails only when ctx ends.
-func (s *session) reach(
+func (b *Binding) Reach(
 	ctx context.Context, from store.Position, patience time.Duration,
 ) (to store.Position, behind string, err error) {
-	everything := coverage{name: "earlier events", outbox: s.db.LookAtWholeOutbox, lanes: s.lanes}
+	everything := coverage{name: "earlier events", outbox: b.db.LookAtWholeOutbox, lanes: b.Lanes}
 	to = from
 	if to.At.IsZero() {
 		to, err = everything.begin(ctx)
 	}
 	if err == nil {
-		to, err = s.await(ctx, everything, to, patience)
+		to, err = b.await(ctx, everything, to, patience)
 	}
 	if err != nil {
 		behind = err.Error()
@@ -74,7 +74,7 @@ func (c coverage) begin(ctx context.Context) (store.Position, error) {
 
 // await follows an event's own way: the outbox, then its stream, then what is applied.
 // It returns as much of the position as is known, and an error unless that is reached.
-func (s *session) await(
+func (b *Binding) await(
 	ctx context.Context, c coverage, p store.Position, patience time.Duration,
 ) (store.Position, error) {
 	giveUp := time.Now().Add(patience)
@@ -87,7 +87,7 @@ func (s *session) await(
 			return p, err
 		}
 	}
-	sequences, err := s.lastSequences(ctx, p.Streams)
+	sequences, err := b.lastSequences(ctx, p.Streams)
 	if err != nil {
 		return p, err
 	}
@@ -95,10 +95,10 @@ func (s *session) await(
 
 	var waiting errgroup.Group
 	for _, l := range c.lanes {
-		last := sequences[l.name()]
+		last := sequences[l.Stream()]
 		waiting.Go(func() error {
-			return until(ctx, giveUp, c.name+" on stream "+l.name()+" are not yet applied", func() (bool, error) {
-				through, err := s.appliedThrough(ctx, l, last)
+			return until(ctx, giveUp, c.name+" on stream "+l.Stream()+" are not yet applied", func() (bool, error) {
+				through, err := b.appliedThrough(ctx, l, last)
 				return through >= last, err
 			})
 		})
@@ -107,18 +107,18 @@ func (s *session) await(
 		return p, err
 	}
 	// What expired unread looks applied.
-	return p, s.checkHistory(ctx, false)
+	return p, b.checkHistory(ctx, false)
 }
 
 // lastSequences returns a copy of noted that has every bound stream. A sequence that was
 // noted stays, unless its stream now ends before it, as after the stream was recreated.
-func (s *session) lastSequences(ctx context.Context, noted map[string]uint64) (map[string]uint64, error) {
-	names := slices.Collect(maps.Keys(s.streams))
+func (b *Binding) lastSequences(ctx context.Context, noted map[string]uint64) (map[string]uint64, error) {
+	names := slices.Collect(maps.Keys(b.captured))
 	present := make([]uint64, len(names))
 	var asking errgroup.Group
 	for i, name := range names {
 		asking.Go(func() error {
-			info, err := s.streamInfo(ctx, name)
+			info, err := b.Info(ctx, name)
 			if err == nil {
 				present[i] = info.State.LastSeq
 			}
@@ -141,8 +141,8 @@ func (s *session) lastSequences(ctx context.Context, noted map[string]uint64) (m
 // appliedThrough returns the sequence, at most last, up to which the lane has
 // acked every message. NumPending can be stale, and the ack floor lags behind
 // other subjects, so it asks for the first message after the floor.
-func (s *session) appliedThrough(ctx context.Context, l lane, last uint64) (uint64, error) {
-	info, err := s.consumerInfo(ctx, l.consumer)
+func (b *Binding) appliedThrough(ctx context.Context, l Lane, last uint64) (uint64, error) {
+	info, err := b.ConsumerInfo(ctx, l.Consumer)
 	if err != nil {
 		return 0, err
 	}
@@ -150,12 +150,12 @@ func (s *session) appliedThrough(ctx context.Context, l lane, last uint64) (uint
 	if floor >= last {
 		return last, nil
 	}
-	subjects := slices.Collect(maps.Keys(l.subjects))
+	subjects := slices.Collect(maps.Keys(l.Subjects))
 	through := slices.Repeat([]uint64{last}, len(subjects))
 	var asking errgroup.Group
 	for i, subject := range subjects {
 		asking.Go(func() error {
-			next, found, err := s.stored(ctx, l.name(), getRequest{NextBy: subject, From: floor + 1})
+			next, found, err := b.stored(ctx, l.Stream(), getRequest{NextBy: subject, From: floor + 1})
 			if found {
 				through[i] = min(last, next.Sequence-1)
 			}
@@ -177,6 +177,9 @@ func until(ctx context.Context, giveUp time.Time, behind string, done func() (bo
 		if time.Now().After(giveUp) || ctx.Err() != nil {
 			return errors.New(behind)
 		}
-		sleep(ctx, pause, nil)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
 	}
 }

@@ -1,4 +1,4 @@
-package consumer
+package operator
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers"
 )
@@ -48,22 +49,24 @@ func (o *Operator) Replay(ctx context.Context, opts ReplayOptions) (Replayed, er
 			return Replayed{}, err
 		}
 	}
-	s, err := o.attach(ctx, !opts.DryRun)
+	streams, err := o.attach(ctx, opts.DryRun)
 	if err != nil {
 		return Replayed{}, err
 	}
-	r := &replay{session: s, opts: opts, result: Replayed{DryRun: opts.DryRun, Incomplete: []string{}}}
+	r := &replay{Operator: o, streams: streams, opts: opts, result: Replayed{DryRun: opts.DryRun, Incomplete: []string{}}}
 	from := map[string]uint64{}
-	for name := range s.streams {
+	for _, name := range streams.Streams() {
 		from[name] = opts.FromSeq
 	}
 	if _, err = r.run(ctx, from); err == nil && r.result.New+r.result.Purges > 0 && !opts.DryRun {
-		err = errors.Join(o.finishCascades(ctx), s.witness(ctx, "", nil))
+		err = errors.Join(o.finishCascades(ctx), streams.RecordCommit(ctx, "", nil))
 	}
 	if err == nil && !opts.DryRun {
 		read := r.result.Read
 		r.opts.Progress = nil
-		err = r.receipts(ctx, []string{events.ReceiptFileSoftDeleted}, func(batch []events.Receipt) error { return o.handlers.ReplayDeadlines(ctx, batch) })
+		err = r.receipts(ctx, []string{events.ReceiptFileSoftDeleted}, func(batch []events.Receipt) error {
+			return o.handlers.ReplayDeadlines(ctx, batch)
+		})
 		r.result.Read = read
 	}
 	return r.result, err
@@ -79,9 +82,10 @@ func (o *Operator) finishCascades(ctx context.Context) error {
 }
 
 type replay struct {
-	*session
-	opts   ReplayOptions
-	result Replayed
+	*Operator
+	streams *stream.Binding
+	opts    ReplayOptions
+	result  Replayed
 }
 
 // run reads each stream from its sequence, or with zero from opts.Since, and
@@ -91,9 +95,9 @@ type replay struct {
 // Deletions come last, so that none stands for a moment without its restore or hold.
 func (r *replay) run(ctx context.Context, from map[string]uint64) (map[string]*jetstream.StreamInfo, error) {
 	infos := map[string]*jetstream.StreamInfo{}
-	names := slices.Sorted(maps.Keys(r.streams))
+	names := r.streams.Streams()
 	for _, name := range names {
-		info, err := r.streamInfo(ctx, name)
+		info, err := r.streams.Info(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -102,11 +106,12 @@ func (r *replay) run(ctx context.Context, from map[string]uint64) (map[string]*j
 		if from[name] > 0 || !r.opts.Since.Before(info.Created) {
 			continue
 		}
-		if recreated, err := r.db.HadGap(ctx, lostEvidence+name+" "); err != nil {
+		if recreated, err := r.streams.WasLost(ctx, name); err != nil {
 			return nil, err
 		} else if recreated {
-			r.result.Incomplete = append(r.result.Incomplete, fmt.Sprintf("stream %s was recreated at %s, and no longer holds what came before",
-				name, info.Created.UTC().Format(time.RFC3339)))
+			r.result.Incomplete = append(r.result.Incomplete,
+				fmt.Sprintf("stream %s was recreated at %s, and no longer holds what came before",
+					name, info.Created.UTC().Format(time.RFC3339)))
 		}
 	}
 	if err := r.purges(ctx); err != nil {
@@ -125,7 +130,7 @@ func (r *replay) run(ctx context.Context, from map[string]uint64) (map[string]*j
 func (r *replay) noteLimits(info *jetstream.StreamInfo, from uint64) {
 	name, state := info.Config.Name, info.State
 	var note string
-	switch lost := gone(info); {
+	switch lost := stream.LastDropped(info); {
 	case info.Config.Retention == jetstream.WorkQueuePolicy:
 		note = fmt.Sprintf("stream %s is a work queue and cannot be replayed; publish its events again", name)
 	case info.Config.Retention == jetstream.InterestPolicy:
@@ -133,7 +138,8 @@ func (r *replay) noteLimits(info *jetstream.StreamInfo, from uint64) {
 	case from > 0 && from <= lost:
 		note = fmt.Sprintf("stream %s no longer holds sequences %d to %d", name, from, lost)
 	case from == 0 && lost > 0 && state.Msgs > 0 && r.opts.Since.Before(state.FirstTime):
-		note = fmt.Sprintf("stream %s no longer holds sequences up to %d, stored before %s", name, lost, state.FirstTime.UTC().Format(time.RFC3339))
+		note = fmt.Sprintf("stream %s no longer holds sequences up to %d, stored before %s",
+			name, lost, state.FirstTime.UTC().Format(time.RFC3339))
 	case from == 0 && lost > 0 && state.Msgs == 0 && (state.LastTime.IsZero() || !state.LastTime.Before(r.opts.Since)):
 		note = fmt.Sprintf("stream %s no longer holds sequences up to %d, and is empty", name, lost)
 	default:
@@ -156,21 +162,22 @@ func (r *replay) purges(ctx context.Context) error {
 }
 
 func (r *replay) receipts(ctx context.Context, subjects []string, take func([]events.Receipt) error) error {
-	info, err := r.streamInfo(ctx, doneStream)
+	info, err := r.streams.Info(ctx, r.streams.Names.Receipts)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	for i := range subjects {
-		subjects[i] = events.ReceiptPrefix + subjects[i]
+		subjects[i] = r.streams.Names.ReceiptPrefix + subjects[i]
 	}
 	return r.read(ctx, info, subjects, 0, time.Time{}, func(batch []jetstream.Msg) error {
 		var receipts []events.Receipt
+		note := "stream " + r.streams.Names.Receipts + " holds messages that are not receipts"
 		for _, m := range batch {
 			if receipt, err := events.DecodeReceipt(m.Data()); err == nil {
 				receipts = append(receipts, receipt)
-			} else if note := "stream " + doneStream + " holds messages that are not receipts"; !slices.Contains(r.result.Incomplete, note) {
+			} else if !slices.Contains(r.result.Incomplete, note) {
 				r.result.Incomplete = append(r.result.Incomplete, note)
 			}
 		}
@@ -179,7 +186,7 @@ func (r *replay) receipts(ctx context.Context, subjects []string, take func([]ev
 }
 
 func (r *replay) events(ctx context.Context, info *jetstream.StreamInfo, from uint64, protecting bool) error {
-	subjects := r.subjectsOf(info.Config.Name, protecting)
+	subjects := r.streams.SubjectsOf(info.Config.Name, protecting)
 	maps.DeleteFunc(subjects, func(_, event string) bool {
 		return len(r.opts.Subjects) > 0 && !slices.Contains(r.opts.Subjects, event)
 	})
@@ -187,23 +194,30 @@ func (r *replay) events(ctx context.Context, info *jetstream.StreamInfo, from ui
 		return nil
 	}
 	return r.read(ctx, info, slices.Sorted(maps.Keys(subjects)), from, r.opts.Until, func(batch []jetstream.Msg) error {
-		messages, err := messagesOf(batch, subjects)
+		messages, err := stream.Messages(batch, subjects)
 		if err != nil {
 			return err
 		}
 		applied, err := r.handlers.Replay(ctx, messages, r.how())
-		r.result.New, r.result.DeadLetters, r.result.Skipped = r.result.New+applied.New, r.result.DeadLetters+applied.Dead, r.result.Skipped+applied.Skipped
+		r.result.New += applied.New
+		r.result.DeadLetters += applied.Dead
+		r.result.Skipped += applied.Skipped
 		return err
 	})
 }
 
 // read is scan within the replay's range, with its progress.
-func (r *replay) read(ctx context.Context, info *jetstream.StreamInfo, subjects []string, from uint64, until time.Time, take func([]jetstream.Msg) error) error {
-	return r.scan(ctx, info, extent{subjects, from, r.opts.Since, until}, func(batch []jetstream.Msg) error {
+func (r *replay) read(
+	ctx context.Context, info *jetstream.StreamInfo, subjects []string, from uint64, until time.Time,
+	take func([]jetstream.Msg) error,
+) error {
+	extent := stream.Extent{Subjects: subjects, From: from, Since: r.opts.Since, Until: until}
+	return r.streams.Scan(ctx, info, extent, func(batch []jetstream.Msg) error {
 		if err := take(batch); err != nil {
 			return err
 		}
-		if r.result.Read += len(batch); r.opts.Progress != nil {
+		r.result.Read += len(batch)
+		if r.opts.Progress != nil {
 			r.opts.Progress(r.result.Read)
 		}
 		return nil

@@ -1,4 +1,4 @@
-package consumer
+package stream
 
 import (
 	"context"
@@ -16,28 +16,36 @@ type getRequest struct {
 	From   uint64 `json:"seq,omitempty"`
 }
 
-type storedMessage struct {
+// StoredMessage is a message as its stream holds it.
+type StoredMessage struct {
 	Sequence uint64    `json:"seq"`
 	Data     []byte    `json:"data"`
 	Time     time.Time `json:"time"`
 }
 
+// MessageAt returns the message at a sequence, if the stream still holds it.
+func (b *Binding) MessageAt(ctx context.Context, stream string, sequence uint64) (StoredMessage, bool, error) {
+	return b.stored(ctx, stream, getRequest{From: sequence})
+}
+
 // stored asks the stream's leader for a message. The client's GetMsg would take
 // the answer of any replica on a stream that allows direct gets.
-func (s *session) stored(ctx context.Context, stream string, get getRequest) (m storedMessage, found bool, err error) {
+func (b *Binding) stored(
+	ctx context.Context, stream string, get getRequest,
+) (m StoredMessage, found bool, err error) {
 	request, err := json.Marshal(get)
 	if err != nil {
 		return m, false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	reply, err := s.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
+	reply, err := b.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
 	if err != nil {
 		return m, false, fmt.Errorf("read stream %s: %w", stream, err)
 	}
 	var answer struct {
 		Error   *jetstream.APIError `json:"error"`
-		Message storedMessage       `json:"message"`
+		Message StoredMessage       `json:"message"`
 	}
 	switch err := json.Unmarshal(reply.Data, &answer); {
 	case err != nil:

@@ -1,0 +1,18 @@
+package operator
+
+import (
+	"context"
+
+	"github.com/reaper/reaper/store"
+)
+
+// DeadLetter reads one dead letter, resolved or not.
+func (o *Operator) DeadLetter(ctx context.Context, id int64) (store.DeadLetter, error) {
+	return o.db.DeadLetter(ctx, id)
+}
+
+// Retry applies a dead letter again under today's configuration.
+func (o *Operator) Retry(ctx context.Context, id int64) error { return o.handlers.Retry(ctx, id) }
+
+// Discard resolves a dead letter without applying it.
+func (o *Operator) Discard(ctx context.Context, id int64) error { return o.handlers.Discard(ctx, id) }
