@@ -16,8 +16,8 @@ import (
 const minioCacheName = "minio-7aac2a2c5b7c"
 
 // StartMinIO runs a MinIO server that keeps its objects in dir. The program
-// is $REAPER_TEST_MINIO, else the one scripts/test.sh built, else the one on
-// the PATH.
+// is $REAPER_TEST_MINIO, else the one that scripts/test.sh or .ci/run
+// installed, else the one on the PATH.
 func StartMinIO(ctx context.Context, dir string) (*S3, error) {
 	s, err := startMinIO(ctx, dir)
 	if err != nil {
@@ -93,7 +93,9 @@ func findMinIO() (string, error) {
 	if cache == "" {
 		cache = filepath.Join(os.Getenv("HOME"), ".cache")
 	}
-	for _, candidate := range []string{filepath.Join(cache, "reaper", minioCacheName, "minio"), "minio"} {
+	pinned := filepath.Join(cache, "reaper", minioCacheName, "minio")
+	prebuilt := filepath.Join(cache, "reaper", "minio-prebuilt", "bin", "minio")
+	for _, candidate := range []string{pinned, prebuilt, "minio"} {
 		if program, err := exec.LookPath(candidate); err == nil {
 			return program, nil
 		}

@@ -56,7 +56,7 @@ func Start(t testing.TB, manual, origin string) *Varnish {
 	v.must(err)
 	cmd.Stderr = cmd.Stdout
 	if err := cmd.Start(); err != nil {
-		t.Fatalf("%v; install Varnish, and put varnishd on the PATH", err)
+		t.Fatalf("%v; run scripts/test.sh, which installs Varnish, or put varnishd on the PATH", err)
 	}
 	t.Cleanup(func() {
 		_ = commands.Close()
