@@ -29,6 +29,19 @@ func CheckKey(key string) error {
 	return nil
 }
 
+// checkEventKey is CheckKey with the limit on depth, since every folder above a key
+// costs a look-up. A deeper key that a listing returns is still safe to delete.
+func checkEventKey(key string) error {
+	if err := CheckKey(key); err != nil {
+		return err
+	}
+	segments := strings.Count(strings.TrimSuffix(key, "/"), "/") + 1
+	if segments > maxKeySegments {
+		return fmt.Errorf("%s has %d segments; the limit is %d", quote(key), segments, maxKeySegments)
+	}
+	return nil
+}
+
 // checkText holds for every string: Postgres can store no NUL or invalid UTF-8.
 func checkText(s string, limit int) error {
 	switch {

@@ -2,6 +2,7 @@ package events
 
 const (
 	maxKeyBytes         = 1024
+	maxKeySegments      = 64
 	maxIDBytes          = 256
 	maxMultipartIDBytes = 1024
 	maxBucketBytes      = 255

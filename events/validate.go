@@ -86,7 +86,7 @@ func (v *validator) bucket(value *string) { v.text("bucket", value, maxBucketByt
 
 func (v *validator) key(name string, value *string, p presence) {
 	if *value != "" {
-		v.check(name, CheckKey(*value))
+		v.check(name, checkEventKey(*value))
 	} else if p == required {
 		v.fail(missing(name))
 	}
@@ -162,9 +162,9 @@ func checkArtifact(a Artifact) *FieldError {
 	case a.Key != "" && a.Prefix != "":
 		return refuse("", "has both key and prefix; give one of the two")
 	case a.Key != "":
-		f.check("key", CheckKey(a.Key))
+		f.check("key", checkEventKey(a.Key))
 	case a.Prefix != "":
-		f.check("prefix", CheckKey(asFolder(a.Prefix)))
+		f.check("prefix", checkEventKey(asFolder(a.Prefix)))
 	default:
 		return refuse("", "needs a key or a prefix that is not empty")
 	}

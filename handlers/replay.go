@@ -58,7 +58,7 @@ func (h *Handlers) ReplayPurges(ctx context.Context, receipts []events.Receipt, 
 		news = 0
 		for i, r := range receipts {
 			e := l.Entry(refs[i])
-			if !slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == r.Data.Cleanup && !p.FinishedAt.IsZero() }) {
+			if !e.Finished(r.Data.Cleanup) {
 				news++
 				e.SeenBy(r.Data.StartedAt, r.Data.Cleanup)
 				e.AddPurge(purgeOf(r, e.Kind))

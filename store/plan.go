@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -63,15 +64,21 @@ func (p Plan) Equal(o Plan) bool {
 // BatchWeight is the number of keys in a full batch of cleanups.
 const BatchWeight = 1000
 
-// Weight estimates the keys that the plan deletes, to cut batches by.
+// Weight estimates the work and memory that the plan needs, in ordinary keys, to cut
+// batches by. A long key counts as several, and so does a deep one: each of its folders is asked about.
 func (p Plan) Weight() int {
-	const perPrefix = 25
+	const (
+		perPrefix     = 25
+		bytesPerKey   = 256
+		foldersPerKey = 8
+	)
 	if p.Kind == Tenant {
 		return BatchWeight // a whole namespace holds no other cleanup up
 	}
 	weight := 0
 	for _, a := range p.Artifacts {
-		if weight++; a.Prefix {
+		weight += 1 + a.textBytes()/bytesPerKey + strings.Count(a.Key, "/")/foldersPerKey
+		if a.Prefix {
 			weight += perPrefix
 		}
 	}

@@ -76,6 +76,33 @@ func (f Fact) Time() time.Time {
 	return f.Stated
 }
 
+// TextBytes is how much of the stored fact is keys, ids and other text of the sender's.
+func (f *Fact) TextBytes() int {
+	size := storedBytes(f.EventID, f.ProjectID, f.FileID, f.UploadID, f.AttemptID, f.Reason, f.Trace)
+	for _, a := range f.Artifacts {
+		size += a.textBytes()
+	}
+	return size
+}
+
+func (a Artifact) textBytes() int { return storedBytes(a.Bucket, a.Key, a.UploadID) }
+
+// storedBytes is the most that the texts take in JSON, where a control character needs six bytes.
+func storedBytes(texts ...string) int {
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+		for i := range len(text) {
+			if text[i] < ' ' {
+				size += len(`u0000`)
+			} else if text[i] == '"' || text[i] == '\\' {
+				size++
+			}
+		}
+	}
+	return size
+}
+
 // Purge records that one of an item's cleanups was claimed, and how it ended.
 type Purge struct {
 	Part       string        `json:"part"`

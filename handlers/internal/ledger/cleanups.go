@@ -10,13 +10,14 @@ import (
 )
 
 // reconcile opens the wanted cleanups and cancels the others. Only a main
-// Cleanup follows the facts, and only until its claim.
+// cleanup follows the facts, and only until its claim.
 func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
+	isWanted := make(map[string]bool, len(wanted))
+	for _, w := range wanted {
+		isWanted[w.Part] = true
+	}
 	e.Cleanups = slices.DeleteFunc(e.Cleanups, func(c *store.Cleanup) bool {
-		if slices.ContainsFunc(wanted, func(w state.Cleanup) bool { return w.Part == c.Part }) {
-			return false
-		}
-		if c.Claimed() && !slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == c.Part && !p.FinishedAt.IsZero() }) {
+		if isWanted[c.Part] || c.Claimed() && !e.Finished(c.Part) {
 			return false
 		}
 		if c.ID != 0 {
@@ -25,15 +26,21 @@ func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
 		}
 		return true
 	})
+	open := make(map[string]*store.Cleanup, len(e.Cleanups))
+	for _, c := range e.Cleanups {
+		open[c.Part] = c
+	}
 	for _, w := range wanted {
-		i := slices.IndexFunc(e.Cleanups, func(c *store.Cleanup) bool { return c.Part == w.Part })
-		if i < 0 {
-			c := &store.Cleanup{Tenant: e.Tenant, Part: w.Part, Progress: store.Progress{InUse: w.InUse}}
+		c := open[w.Part]
+		switch {
+		case c == nil:
+			c = &store.Cleanup{Tenant: e.Tenant, Part: w.Part, Progress: store.Progress{InUse: w.InUse}}
 			e.Cleanups = append(e.Cleanups, c)
 			l.schedule(c, w)
-		} else if c := e.Cleanups[i]; state.IsMain(c.Part) && !c.Claimed() && (!c.Deadline.Equal(w.Deadline) || !c.Plan.Equal(w.Plan)) {
+		case c.Claimed():
+		case state.IsMain(c.Part) && (!c.Deadline.Equal(w.Deadline) || !c.Plan.Equal(w.Plan)):
 			l.schedule(c, w)
-		} else if e.Replayed && !c.Claimed() && !c.Plan.Equal(w.Plan) {
+		case e.Replayed && !c.Plan.Equal(w.Plan):
 			// It was opened from a receipt, before the facts that say whose it is.
 			if c.Deadline.After(w.Deadline) && c.Plan.Pass == store.Leftover {
 				w.Deadline = c.Deadline

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -23,13 +24,26 @@ type Entry struct {
 	Replayed bool
 	// news are the new events about this item, for the audit log.
 	news []store.Fact
+	// recorder and purgeIndex are built when they are first needed.
+	recorder   *state.Recorder
+	purgeIndex map[string]int
 	// Cleanups are the open ones.
 	Cleanups []*store.Cleanup
 }
 
+func (e *Entry) facts() *state.Recorder {
+	if e.recorder == nil {
+		e.recorder = state.NewRecorder(&e.Record)
+	}
+	return e.recorder
+}
+
+// CheckRoom returns an error that names the limit, if the fact would take the item past one.
+func (e *Entry) CheckRoom(f store.Fact) error { return e.facts().CheckRoom(f) }
+
 // Add puts a fact on the item and reports whether it was news.
 func (e *Entry) Add(f store.Fact, audit bool) bool {
-	changed, news := state.Add(&e.Record, f)
+	changed, news := e.facts().Add(f)
 	if changed {
 		e.added = true
 		e.Touch()
@@ -42,8 +56,33 @@ func (e *Entry) Add(f store.Fact, audit bool) bool {
 
 // AddPurge records the start or the end of one of the item's cleanups.
 func (e *Entry) AddPurge(p store.Purge) {
-	e.Record.Purges = append(slices.DeleteFunc(e.Record.Purges, func(old store.Purge) bool { return old.Part == p.Part }), p)
+	if old := e.purge(p.Part); old != nil {
+		*old = p
+	} else {
+		e.purgeIndex[p.Part] = len(e.Record.Purges)
+		e.Record.Purges = append(e.Record.Purges, p)
+	}
 	e.changed, e.settled = true, false
+}
+
+// purge returns nil if the item has no record of a claim or an end of that cleanup.
+func (e *Entry) purge(part string) *store.Purge {
+	if e.purgeIndex == nil {
+		e.purgeIndex = make(map[string]int, len(e.Record.Purges))
+		for i, p := range e.Record.Purges {
+			e.purgeIndex[p.Part] = i
+		}
+	}
+	if i, ok := e.purgeIndex[part]; ok {
+		return &e.Record.Purges[i]
+	}
+	return nil
+}
+
+// Finished reports whether one of the item's cleanups has finished.
+func (e *Entry) Finished(part string) bool {
+	p := e.purge(part)
+	return p != nil && !p.FinishedAt.IsZero()
 }
 
 // Touch says that the facts were changed in place.
@@ -51,7 +90,9 @@ func (e *Entry) Touch() { e.changed, e.settled, e.SameFacts = true, false, false
 
 // Cleanup returns nil if the cleanup is no longer open.
 func (e *Entry) Cleanup(id int64) *store.Cleanup {
-	if i := slices.IndexFunc(e.Cleanups, func(c *store.Cleanup) bool { return c.ID == id }); i >= 0 {
+	// Stored cleanups are in the order of their ids, and new ones come after them.
+	i := sort.Search(len(e.Cleanups), func(i int) bool { return e.Cleanups[i].ID >= id || e.Cleanups[i].ID == 0 })
+	if i < len(e.Cleanups) && e.Cleanups[i].ID == id {
 		return e.Cleanups[i]
 	}
 	return nil
@@ -78,7 +119,7 @@ func (e *Entry) setParent(fileID, projectID string, deletion *store.Fact) {
 // SeenBy makes the facts that were stored before a purge count as applied
 // before it, where the database learns of that purge only from its receipt.
 func (e *Entry) SeenBy(claimed time.Time, part string) {
-	if slices.ContainsFunc(e.Record.Purges, func(p store.Purge) bool { return p.Part == part }) || !state.IsMain(part) {
+	if e.purge(part) != nil || !state.IsMain(part) {
 		return
 	}
 	for i, f := range e.Record.Facts {

@@ -40,11 +40,19 @@ func (l *Ledger) Audit(e *Entry, r events.Receipt) {
 
 // announce reports the notices that have not been told, and the new events that led to none.
 func (l *Ledger) announce(e *Entry, notices []state.Notice) {
+	told := make(map[string]bool, len(e.Record.Told))
+	for _, key := range e.Record.Told {
+		told[key] = true
+	}
 	notices = slices.DeleteFunc(notices, func(n state.Notice) bool {
-		return slices.ContainsFunc(n.Keys, func(key string) bool { return slices.Contains(e.Record.Told, key) })
+		return slices.ContainsFunc(n.Keys, func(key string) bool { return told[key] })
 	})
+	causes := make(map[string]bool, len(notices))
+	for _, n := range notices {
+		causes[n.Cause.Hash] = true
+	}
 	for _, f := range e.news {
-		if !slices.ContainsFunc(notices, func(n state.Notice) bool { return n.Cause.Hash == f.Hash }) {
+		if !causes[f.Hash] {
 			l.reports = append(l.reports, report{entry: e, action: f.Subject, data: events.ReceiptData{
 				TenantID: e.Tenant, ProjectID: f.ProjectID, FileID: f.FileID, UploadID: f.UploadID, AttemptID: f.AttemptID,
 				EventID: f.EventID, Reason: f.Reason, SizeBytes: f.Size, PurgeAfter: e.PurgeAfter}})

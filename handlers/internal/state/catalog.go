@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -12,13 +11,22 @@ import (
 // Holds returns the placements of one hold id that no later release has ended.
 // A release that names a file or project ends only the placements on it.
 func Holds(ref store.Ref, record store.Record) []store.Hold {
+	type target struct{ fileID, projectID string }
+	facts := inOrder(record.Facts)
+	released := map[target]time.Time{}
+	for _, f := range facts {
+		switch {
+		case f.Subject != events.SubjectHoldReleased:
+		case f.FileID != "":
+			released[target{fileID: f.FileID}] = f.Time()
+		default:
+			released[target{projectID: f.ProjectID}] = f.Time()
+		}
+	}
 	var holds []store.Hold
-	for _, f := range inOrder(slices.Clone(record.Facts)) {
-		released := slices.ContainsFunc(record.Facts, func(r store.Fact) bool {
-			named := r.FileID == f.FileID && r.FileID != "" || r.FileID == "" && (r.ProjectID == "" || r.ProjectID == f.ProjectID)
-			return r.Subject == events.SubjectHoldReleased && named && r.Time().After(f.Time())
-		})
-		if f.Subject == events.SubjectHoldPlaced && !released {
+	for _, f := range facts {
+		end := latest(released[target{}], released[target{fileID: f.FileID}], released[target{projectID: f.ProjectID}])
+		if f.Subject == events.SubjectHoldPlaced && !end.After(f.Time()) {
 			holds = append(holds, store.Hold{Tenant: ref.Tenant, ID: ref.Name, ProjectID: f.ProjectID, FileID: f.FileID,
 				Reason: f.Reason, PlacedAt: micros(f.Time())})
 		}
@@ -30,7 +38,7 @@ func Holds(ref store.Ref, record store.Record) []store.Hold {
 // speaks of its expiry decides it, and on a tie the longer life.
 func Snapshot(ref store.Ref, record store.Record) store.CatalogEntry {
 	entry := store.CatalogEntry{Snapshot: store.Snapshot{Tenant: ref.Tenant, ID: ref.Name}}
-	facts := inOrder(slices.Clone(record.Facts))
+	facts := inOrder(record.Facts)
 	var decided time.Time
 	for _, f := range facts {
 		expires := f.ExpiresAt
@@ -51,8 +59,10 @@ func Snapshot(ref store.Ref, record store.Record) store.CatalogEntry {
 	for _, f := range facts {
 		if f.Subject == events.SubjectSnapshotRestored {
 			// The restored database has its shares again.
-			f.TakenAt, f.Shares = earliest(f.TakenAt, entry.TakenAt), true
-			entry.Restores = append(entry.Restores, f)
+			restore := *f
+			restore.Shares = true
+			restore.TakenAt = earliest(f.TakenAt, entry.TakenAt)
+			entry.Restores = append(entry.Restores, restore)
 		}
 	}
 	return entry

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/reaper/reaper/store"
@@ -9,39 +11,52 @@ import (
 
 // span is one deletion and the restore that ended it.
 type span struct {
-	deletion store.Fact
+	deletion *store.Fact
 	// end is nil while the deletion stands.
 	end *store.Fact
 }
 
 // spans pairs each deletion among the ordered facts with the first restore
 // that is not timed before it. On a tie, the event that keeps more wins.
-func spans(facts []store.Fact, deleted, restored string) []span {
+func spans(facts []*store.Fact, deleted, restored string) []span {
+	restores := withSubject(facts, restored)
+	slices.SortStableFunc(restores, compareEnds)
 	var all []span
-	for _, d := range facts {
-		if d.Subject != deleted {
-			continue
-		}
+	for _, d := range withSubject(facts, deleted) {
 		s := span{deletion: d}
-		for i, r := range facts {
-			if r.Subject == restored && !r.Time().Before(d.Time()) {
-				s.endAt(&facts[i])
-			}
+		next := sort.Search(len(restores), func(i int) bool { return !restores[i].Time().Before(d.Time()) })
+		if next < len(restores) {
+			s.end = restores[next]
 		}
 		all = append(all, s)
 	}
 	return all
 }
 
+// compareEnds orders the restores that could end a deletion: the earliest
+// first, and on a tie the one that brings the shares back.
+func compareEnds(a, b *store.Fact) int {
+	return cmp.Or(a.Time().Compare(b.Time()), order(b.Shares, a.Shares))
+}
+
 func (s *span) endAt(restore *store.Fact) {
-	if s.end == nil || restore.Time().Before(s.end.Time()) ||
-		restore.Time().Equal(s.end.Time()) && restore.Shares && !s.end.Shares {
+	if s.end == nil || compareEnds(restore, s.end) < 0 {
 		s.end = restore
 	}
 }
 
-func standing(all []span) []store.Fact {
-	var deletions []store.Fact
+func withSubject(facts []*store.Fact, subject string) []*store.Fact {
+	var found []*store.Fact
+	for _, f := range facts {
+		if f.Subject == subject {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func standing(all []span) []*store.Fact {
+	var deletions []*store.Fact
 	for _, s := range all {
 		if s.end == nil {
 			deletions = append(deletions, s.deletion)
@@ -52,8 +67,8 @@ func standing(all []span) []store.Fact {
 
 // deadline comes from the latest of the ordered deletions that states one, and
 // else from the first. On a tie, the later deadline wins.
-func deadline(deletions []store.Fact) time.Time {
-	stated := slices.DeleteFunc(slices.Clone(deletions), func(d store.Fact) bool {
+func deadline(deletions []*store.Fact) time.Time {
+	stated := slices.DeleteFunc(slices.Clone(deletions), func(d *store.Fact) bool {
 		return d.Grace == nil && d.PurgeAfter.IsZero()
 	})
 	decides := deletions[0].Time()
@@ -70,7 +85,7 @@ func deadline(deletions []store.Fact) time.Time {
 }
 
 // ownDeadline runs from the stored time, so a wrong clock upstream cannot shorten it.
-func ownDeadline(d store.Fact) time.Time {
+func ownDeadline(d *store.Fact) time.Time {
 	at := d.Stored.Add(d.DefaultGrace)
 	switch {
 	case !d.PurgeAfter.IsZero():
@@ -82,19 +97,19 @@ func ownDeadline(d store.Fact) time.Time {
 }
 
 // safetyDeadline is the fact's safety window after a time.
-func safetyDeadline(f store.Fact, from time.Time) time.Time {
+func safetyDeadline(f *store.Fact, from time.Time) time.Time {
 	return latest(from.Add(f.Safety), f.Stored.Add(f.MinGrace))
 }
 
 // deleteBy marks a reading as deleted by the ordered deletions, if there are any.
-func (r *reading) deleteBy(deletions []store.Fact) {
+func (r *reading) deleteBy(deletions []*store.Fact) {
 	if len(deletions) == 0 {
 		return
 	}
 	first := deletions[0]
-	r.deletion, r.deadline = &first, deadline(deletions)
+	r.deletion, r.deadline = first, deadline(deletions)
 	r.plan.EventID, r.plan.Trace, r.plan.Cutoff = first.EventID, first.Trace, first.Time()
-	r.plan.Erase = slices.ContainsFunc(deletions, func(d store.Fact) bool { return d.Erase })
+	r.plan.Erase = slices.ContainsFunc(deletions, func(d *store.Fact) bool { return d.Erase })
 }
 
 // sharesFrom is the time before which a file's shares stay revoked: the end of

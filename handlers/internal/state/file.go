@@ -11,7 +11,7 @@ import (
 
 // readFile reads one life of a file. Registration never undeletes, artifacts
 // accumulate, and the latest size wins.
-func readFile(ref store.Ref, facts []store.Fact, scopes Scopes) reading {
+func readFile(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	var registered time.Time
 	r := reading{plan: store.Plan{Kind: store.File, Pass: store.Main}}
 	for _, f := range facts {
@@ -72,7 +72,7 @@ func links(l life, r reading) []Link {
 	return all
 }
 
-func isLink(f store.Fact) bool {
+func isLink(f *store.Fact) bool {
 	return f.Subject == events.SubjectUploadStarted
 }
 

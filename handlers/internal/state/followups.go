@@ -13,7 +13,7 @@ const referenced = "referenced"
 
 // secondPass cleans a file's prefixes again if it was purged while a
 // transcoder could still be writing to them.
-func secondPass(main Cleanup, purge store.Purge, deletion store.Fact) (Cleanup, bool) {
+func secondPass(main Cleanup, purge store.Purge, deletion *store.Fact) (Cleanup, bool) {
 	at := deletion.Stored.Add(deletion.Safety)
 	// A tenant's namespace is cleaned once: by a second pass the tenant may be back.
 	if purge.FinishedAt.IsZero() || !purge.ClaimedAt.Before(at) || main.Plan.Kind == store.Tenant {
@@ -26,19 +26,47 @@ func secondPass(main Cleanup, purge store.Purge, deletion store.Fact) (Cleanup, 
 	return followUp(main.Plan, store.Second, main.Part, at, prefixes)
 }
 
-// latePass cleans what a fact adds to a plan after the claim. A finished
-// transcode has written its outputs anew, even if the plan named them.
-func latePass(main Cleanup, f store.Fact, with store.Plan) (Cleanup, bool) {
-	known := make(map[store.Artifact]bool, len(main.Plan.Artifacts))
-	for _, a := range main.Plan.Artifacts {
-		known[a] = true
+// latePasses returns the cleanups that the late facts of a life call for. Each
+// fact is read together with an excerpt of the life, so a long life costs no more.
+func latePasses(main Cleanup, l life, r reading, read func([]*store.Fact) reading) []Cleanup {
+	if len(l.late) == 0 {
+		return nil
 	}
-	if f.Subject == events.SubjectTranscodeCompleted {
-		for _, a := range f.Artifacts {
-			delete(known, a)
+	watched := without(main.Plan.Artifacts, func(a store.Artifact) bool { return !isPrimary(a) && a.Role != store.Source })
+	earlier := newExcerpts(l.facts, r.spans)
+	var all []Cleanup
+	for _, f := range l.late {
+		affected := slices.Concat(f.Artifacts, r.takenOver)
+		// There may be many watched artifacts, and they matter only if there is something to clean.
+		if len(affected) == 0 || len(added(main.Plan, f, read(earlier.with(f, affected)).plan)) == 0 {
+			continue
+		}
+		with := read(earlier.with(f, slices.Concat(affected, watched))).plan
+		if c, ok := latePass(main, f, with); ok {
+			all = append(all, c)
 		}
 	}
-	fresh := without(with.Artifacts, func(a store.Artifact) bool { return known[a] || a.Role == store.Source })
+	return all
+}
+
+// added returns the artifacts to delete that a plan has with the fact, and main lacks.
+// A finished transcode has written its outputs anew, even if main named them.
+func added(main store.Plan, f *store.Fact, with store.Plan) []store.Artifact {
+	writtenAnew := map[store.Artifact]bool{}
+	if f.Subject == events.SubjectTranscodeCompleted {
+		for _, a := range f.Artifacts {
+			writtenAnew[a] = true
+		}
+	}
+	return without(with.Artifacts, func(a store.Artifact) bool {
+		_, known := slices.BinarySearchFunc(main.Artifacts, a, compareArtifacts)
+		return known && !writtenAnew[a] || a.Role == store.Source
+	})
+}
+
+// latePass cleans what a fact adds to a plan after the claim.
+func latePass(main Cleanup, f *store.Fact, with store.Plan) (Cleanup, bool) {
+	fresh := added(main.Plan, f, with)
 	with.EventID, with.Trace, with.Cutoff = f.EventID, f.Trace, earliest(with.Cutoff, main.Plan.Cutoff)
 	at := f.Stored.Add(f.MinGrace)
 	if with.Kind != store.File {

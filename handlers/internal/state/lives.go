@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -15,9 +16,9 @@ import (
 type life struct {
 	// part names the life's main cleanup.
 	part  string
-	facts []store.Fact
+	facts []*store.Fact
 	// late facts belong to this life but were applied after its claim.
-	late  []store.Fact
+	late  []*store.Fact
 	purge *store.Purge
 	// reborn is when the id was used again, and zero for its first life.
 	reborn time.Time
@@ -39,30 +40,31 @@ func lives(kind store.Kind, record store.Record) []life {
 	slices.SortFunc(all, func(a, b life) int { return a.purge.ClaimedAt.Compare(b.purge.ClaimedAt) })
 
 	open := life{part: string(store.Main)}
-	for _, f := range inOrder(slices.Clone(record.Facts)) {
-		i := slices.IndexFunc(all, func(l life) bool {
-			return !f.Seen.After(l.purge.ClaimedAt) || !f.Time().After(l.purge.ClaimedAt)
-		})
+	for _, f := range inOrder(record.Facts) {
+		// applied is the first life that was still open when the fact was applied,
+		// and timed the first that was open at the fact's own time.
+		applied := firstOpenAt(all, f.Seen)
+		timed := firstOpenAt(all, f.Time())
 		switch {
-		case i < 0:
-			open.facts = append(open.facts, f)
-		case f.Seen.After(all[i].purge.ClaimedAt):
-			all[i].late = append(all[i].late, f)
+		case timed < applied && !needsOwnGrace(kind, f, all[applied-1].purge):
+			all[timed].late = append(all[timed].late, f)
+		case applied < len(all):
+			all[applied].facts = append(all[applied].facts, f)
 		default:
-			all[i].facts = append(all[i].facts, f)
+			open.facts = append(open.facts, f)
 		}
 	}
 	if len(all) == 0 {
 		return []life{open}
 	}
 	last := &all[len(all)-1]
-	first := slices.IndexFunc(open.facts, func(f store.Fact) bool { return startsLife(kind, f) })
+	first := slices.IndexFunc(open.facts, func(f *store.Fact) bool { return startsLife(kind, f) })
 	if first < 0 {
 		last.late, last.last = append(last.late, open.facts...), true
 		return all
 	}
 	open.reborn = open.facts[first].Time()
-	open.facts = slices.DeleteFunc(open.facts, func(f store.Fact) bool {
+	open.facts = slices.DeleteFunc(open.facts, func(f *store.Fact) bool {
 		tooLate := f.Subject == events.SubjectFileRestored && f.Time().Before(open.reborn)
 		if tooLate {
 			last.late = append(last.late, f)
@@ -73,7 +75,21 @@ func lives(kind store.Kind, record store.Record) []life {
 	return append(all, open)
 }
 
-func startsLife(kind store.Kind, f store.Fact) bool {
+// firstOpenAt returns the index of the first life that was not claimed before a time, or len(all).
+func firstOpenAt(all []life, at time.Time) int {
+	return sort.Search(len(all), func(i int) bool { return !at.After(all[i].purge.ClaimedAt) })
+}
+
+// needsOwnGrace reports whether a fact that was applied after a claim belongs to
+// the next life, even though it is timed before. A pointer may have come back to
+// an object and left it again, so this holds while the object may still be there.
+func needsOwnGrace(kind store.Kind, f *store.Fact, previous *store.Purge) bool {
+	finished := !previous.FinishedAt.IsZero() && !previous.FinishedAt.After(f.Seen)
+	gone := finished && len(previous.Kept) == 0
+	return kind == store.Object && !gone
+}
+
+func startsLife(kind store.Kind, f *store.Fact) bool {
 	switch kind {
 	case store.File:
 		return f.Subject == events.SubjectFileCreated || f.Subject == events.SubjectFileDeleted
@@ -86,44 +102,45 @@ func startsLife(kind store.Kind, f store.Fact) bool {
 	}
 }
 
-// inOrder sorts facts by time. The hash settles ties, so arrival never does.
-func inOrder(facts []store.Fact) []store.Fact {
-	slices.SortFunc(facts, func(a, b store.Fact) int {
-		return cmp.Or(a.Time().Compare(b.Time()), strings.Compare(a.Hash, b.Hash))
-	})
-	return facts
+// inOrder points to the facts in order of time. Facts are large, so they are not copied.
+func inOrder(facts []store.Fact) []*store.Fact {
+	ordered := make([]*store.Fact, len(facts))
+	for i := range facts {
+		ordered[i] = &facts[i]
+	}
+	slices.SortFunc(ordered, compareFacts)
+	return ordered
 }
 
-// Add puts a fact on a record, and reports whether that changed it and whether
-// the event was news. Of several copies of one event, the first stored counts.
-func Add(record *store.Record, f store.Fact) (changed, news bool) {
-	i := slices.IndexFunc(record.Facts, func(old store.Fact) bool { return old.Hash == f.Hash })
-	switch {
-	case i < 0:
-		record.Facts = append(record.Facts, f)
-		return true, true
-	case f.Stored.Before(record.Facts[i].Stored):
-		record.Facts[i].Stored, record.Facts[i].Trace = f.Stored, f.Trace
-		return true, false
-	default:
-		return false, false
-	}
+// compareFacts orders by time. The hash settles ties, so arrival never does.
+func compareFacts(a, b *store.Fact) int {
+	return cmp.Or(a.Time().Compare(b.Time()), strings.Compare(a.Hash, b.Hash))
 }
 
 // distinct drops repeated artifacts. Where one place has several roles, the
 // more careful one stays: a primary is checked and goes last. A source stays
 // beside any other role, so that the receipt names it as kept.
 func distinct(artifacts []store.Artifact) []store.Artifact {
-	care := []store.Role{store.Multipart, store.Source, store.Primary, store.Output, store.Derivative, store.Staging, store.Witness}
 	sorted := slices.Clone(artifacts)
-	slices.SortFunc(sorted, func(a, b store.Artifact) int {
-		return cmp.Or(strings.Compare(a.Bucket, b.Bucket), strings.Compare(a.Key, b.Key),
-			strings.Compare(a.UploadID, b.UploadID), order(a.Prefix, b.Prefix),
-			slices.Index(care, a.Role)-slices.Index(care, b.Role))
-	})
+	slices.SortFunc(sorted, compareArtifacts)
 	return slices.CompactFunc(sorted, func(a, b store.Artifact) bool {
 		return a.Place == b.Place && a.UploadID == b.UploadID && (a.Role == store.Source) == (b.Role == store.Source)
 	})
+}
+
+// rolesByCare starts with the role that is treated most carefully.
+var rolesByCare = []store.Role{
+	store.Multipart, store.Source, store.Primary, store.Output, store.Derivative, store.Staging, store.Witness,
+}
+
+// compareArtifacts is the order of a plan's artifacts.
+func compareArtifacts(a, b store.Artifact) int {
+	byPlace := cmp.Or(strings.Compare(a.Bucket, b.Bucket), strings.Compare(a.Key, b.Key),
+		strings.Compare(a.UploadID, b.UploadID), order(a.Prefix, b.Prefix))
+	if byPlace != 0 {
+		return byPlace
+	}
+	return slices.Index(rolesByCare, a.Role) - slices.Index(rolesByCare, b.Role)
 }
 
 func order(a, b bool) int {

@@ -1,7 +1,7 @@
 package state
 
 import (
-	"slices"
+	"time"
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/store"
@@ -16,7 +16,7 @@ const (
 // Notice is a turn in a file's story that calls for one receipt.
 type Notice struct {
 	Action string
-	Cause  store.Fact
+	Cause  *store.Fact
 	Reason string
 	Size   *int64
 	// Keys identify the notice. It has been told if any of them has, since an
@@ -24,7 +24,7 @@ type Notice struct {
 	Keys []string
 }
 
-func notice(action string, cause store.Fact, reason string) Notice {
+func notice(action string, cause *store.Fact, reason string) Notice {
 	return Notice{Action: action, Cause: cause, Reason: reason, Keys: []string{action + ":" + cause.Hash}}
 }
 
@@ -52,15 +52,20 @@ func notices(l life, r reading) []Notice {
 		}
 		all = append(all, spell)
 		if end != nil {
-			all = append(all, notice(events.ReceiptFileRestored, *end, ""))
+			all = append(all, notice(events.ReceiptFileRestored, end, ""))
+		}
+	}
+	ends := map[time.Time]bool{}
+	for _, s := range r.spans {
+		if s.end != nil {
+			ends[s.end.Time().UTC()] = true
 		}
 	}
 	for _, f := range l.facts {
 		if f.Subject != events.SubjectFileRestored || r.deletion == nil {
 			continue
 		}
-		ended := slices.ContainsFunc(r.spans, func(s span) bool { return s.end != nil && s.end.Time().Equal(f.Time()) })
-		if !ended && f.Time().Before(r.deletion.Time()) {
+		if !ends[f.Time().UTC()] && f.Time().Before(r.deletion.Time()) {
 			all = append(all, notice(events.ReceiptFileRestoreRefused, f, refusedEarly))
 		}
 	}

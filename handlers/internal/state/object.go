@@ -8,7 +8,7 @@ import (
 
 // readObject reads one life of a key that a pointer left or a sweep found. The pointer may have
 // come back in between, so every event counts and the latest deadline holds.
-func readObject(ref store.Ref, facts []store.Fact, scopes Scopes) reading {
+func readObject(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: store.Object, Pass: store.Main}}
 	for _, f := range facts {
 		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)

@@ -18,8 +18,11 @@ type Scopes struct {
 	until time.Time
 }
 
-func (s Scopes) seen(facts []store.Fact) []store.Fact {
-	return inOrder(slices.DeleteFunc(slices.Clone(facts), func(f store.Fact) bool { return !s.until.IsZero() && f.Seen.After(s.until) }))
+// seen returns, in order, the facts that had been applied by the claim, if there was one.
+func (s Scopes) seen(facts []store.Fact) []*store.Fact {
+	return slices.DeleteFunc(inOrder(facts), func(f *store.Fact) bool {
+		return !s.until.IsZero() && f.Seen.After(s.until)
+	})
 }
 
 // spans returns the deletions of a tenant and of one of its projects. A restore
@@ -30,7 +33,7 @@ func (s Scopes) spans(tenant, project string) []span {
 		scopeSpans(store.Project, s.seen(s.Facts[store.Ref{Tenant: tenant, Kind: store.Project, Name: project}]))...))
 }
 
-func scopeSpans(kind store.Kind, facts []store.Fact) []span {
+func scopeSpans(kind store.Kind, facts []*store.Fact) []span {
 	if kind == store.Tenant {
 		return spans(facts, events.SubjectTenantDeleted, events.SubjectTenantRestored)
 	}
@@ -41,35 +44,36 @@ func scopeSpans(kind store.Kind, facts []store.Fact) []span {
 // snapshot and its restore, except erasures. While the snapshot's time is
 // unknown it counts as infinitely old.
 func (s Scopes) rollBack(tenant string, all []span) []span {
-	restores := s.seen(slices.Concat(s.Restores[tenant], s.Restores[events.AllTenants]))
-	for i := range all {
-		d := all[i].deletion
-		for j, r := range restores {
-			if !d.Erase && !d.Time().Before(r.TakenAt) && !d.Time().After(r.Time()) {
-				all[i].endAt(&restores[j])
-			}
-		}
+	if len(all) == 0 {
+		return all
 	}
+	var windows []window
+	for _, r := range s.seen(slices.Concat(s.Restores[tenant], s.Restores[events.AllTenants])) {
+		windows = append(windows, window{from: r.TakenAt, until: r.Time(), end: r})
+	}
+	endWithin(windows, all, func(d *store.Fact) (time.Time, bool) { return d.Time(), !d.Erase })
 	return s.undo(tenant, all)
 }
 
 // undo ends the deletions that were stored within the window of a deletions.undone.
 func (s Scopes) undo(tenant string, all []span) []span {
+	if len(all) == 0 {
+		return all
+	}
+	var windows []window
 	for _, name := range []string{tenant, events.AllTenants} {
-		for _, u := range s.seen(s.Facts[store.Ref{Tenant: name, Kind: store.Tenant}]) {
-			for i := range all {
-				if u.Subject == events.SubjectDeletionsUndone && Undoes(u.StartedAt, earliest(u.ExpiresAt, u.Stored), all[i].deletion) {
-					all[i].endAt(&u)
-				}
-			}
+		facts := s.seen(s.Facts[store.Ref{Tenant: name, Kind: store.Tenant}])
+		for _, u := range withSubject(facts, events.SubjectDeletionsUndone) {
+			windows = append(windows, window{from: u.StartedAt, until: earliest(u.ExpiresAt, u.Stored), end: u})
 		}
 	}
+	endWithin(windows, all, func(d *store.Fact) (time.Time, bool) { return d.Stored, true })
 	return all
 }
 
 // readScope reads one life of a project or tenant. Its cleanup is the last of
 // its scope: it cleans a tenant's namespaces and issues the final receipt.
-func readScope(ref store.Ref, facts []store.Fact, scopes Scopes) reading {
+func readScope(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: ref.Kind, Pass: store.Main, ProjectID: ref.Name}}
 	for _, f := range facts {
 		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)
@@ -83,7 +87,7 @@ func readScope(ref store.Ref, facts []store.Fact, scopes Scopes) reading {
 // standAsScope says whether the scope's deletion stands. Unlike a file's, it
 // outlasts the purge and can be ended afterwards, for the files still to come.
 func (s *State) standAsScope(ref store.Ref, record store.Record, scopes Scopes) {
-	all := scopes.rollBack(ref.Tenant, scopeSpans(ref.Kind, inOrder(slices.Clone(record.Facts))))
+	all := scopes.rollBack(ref.Tenant, scopeSpans(ref.Kind, inOrder(record.Facts)))
 	s.SharesFrom, s.DeletedAt = micros(sharesFrom(life{}, reading{spans: all})), time.Time{}
 	if deletions := standing(all); len(deletions) > 0 {
 		s.DeletedAt = micros(deletions[0].Time())

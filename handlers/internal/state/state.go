@@ -57,26 +57,37 @@ type reading struct {
 	used, reserved int64
 	// doneAt is when an upload completed that leaves nothing to clean.
 	doneAt time.Time
-	spans  []span
+	// takenOver is what an upload named and its file now owns.
+	takenOver []store.Artifact
+	spans     []span
 }
 
 // Of computes an item's state, given the facts of the scopes that it lies in.
+// The state points into the record and the scopes.
 func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 	var s State
 	if ref.Kind == store.HoldKind || ref.Kind == store.SnapshotKind {
 		return s
+	}
+	purges := make(map[string]*store.Purge, len(record.Purges))
+	for i, p := range record.Purges {
+		purges[p.Part] = &record.Purges[i]
+	}
+	parents := make([]*store.Fact, len(record.Parents))
+	for i := range parents {
+		parents[i] = &record.Parents[i]
 	}
 	for _, l := range lives(ref.Kind, record) {
 		around := scopes
 		if l.purge != nil {
 			around.until = l.purge.ClaimedAt
 		}
-		read := func(facts []store.Fact) reading { return readKind(ref, facts, record.Parents, around) }
+		read := func(facts []*store.Fact) reading { return readKind(ref, facts, parents, around) }
 		r := read(l.facts)
 		if l.purge == nil {
 			s.open(l, r)
 		} else {
-			s.closed(l, r, record.Purges, read)
+			s.closed(l, r, purges, read)
 		}
 		s.Lives = append(s.Lives, Life{Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}, around.until, r.deletions()})
 		if ref.Kind == store.File {
@@ -91,7 +102,7 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 	return s
 }
 
-func readKind(ref store.Ref, facts, parents []store.Fact, scopes Scopes) reading {
+func readKind(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) reading {
 	switch ref.Kind {
 	case store.Upload:
 		return readUpload(ref, facts, parents, scopes)
@@ -126,7 +137,7 @@ func (s *State) open(l life, r reading) {
 }
 
 // closed adds a life whose purge has started. No later fact changes it.
-func (s *State) closed(l life, r reading, purges []store.Purge, read func([]store.Fact) reading) {
+func (s *State) closed(l life, r reading, purges map[string]*store.Purge, read func([]*store.Fact) reading) {
 	if r.deletion == nil {
 		// An upload that expired, or a purge known from its receipt alone.
 		r.deletion = &store.Fact{Stored: l.purge.ClaimedAt}
@@ -145,20 +156,18 @@ func (s *State) closed(l life, r reading, purges []store.Purge, read func([]stor
 	main := Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}
 	s.follow(main, purges)
 	// In the id's next life a transcoder may be writing to the same prefixes.
-	if second, ok := secondPass(main, *l.purge, *r.deletion); ok && l.last {
+	if second, ok := secondPass(main, *l.purge, r.deletion); ok && l.last {
 		s.follow(second, purges)
 	}
-	for _, f := range l.late {
-		if c, ok := latePass(main, f, read(inOrder(append(slices.Clone(l.facts), f))).plan); ok {
-			s.follow(c, purges)
-		}
+	for _, late := range latePasses(main, l, r, read) {
+		s.follow(late, purges)
 	}
 }
 
 // follow wants c until it has finished, and then whatever it left over.
-func (s *State) follow(c Cleanup, purges []store.Purge) {
-	i := slices.IndexFunc(purges, func(p store.Purge) bool { return p.Part == c.Part })
-	if i < 0 || purges[i].FinishedAt.IsZero() {
+func (s *State) follow(c Cleanup, purges map[string]*store.Purge) {
+	purge := purges[c.Part]
+	if purge == nil || purge.FinishedAt.IsZero() {
 		s.Cleanups = append(s.Cleanups, c)
 		for _, a := range c.Plan.Artifacts {
 			if c.Plan.Pass == store.Leftover && a.Deletable() {
@@ -167,10 +176,10 @@ func (s *State) follow(c Cleanup, purges []store.Purge) {
 		}
 		return
 	}
-	s.Done = append(s.Done, Done{c.Plan, purges[i]})
-	s.Versions = s.Versions || purges[i].Versions
-	s.Kept = append(s.Kept, slices.DeleteFunc(slices.Clone(purges[i].Kept), func(k events.Kept) bool { return k.Reason == referenced })...)
-	if left, ok := leftover(c, purges[i]); ok {
+	s.Done = append(s.Done, Done{c.Plan, *purge})
+	s.Versions = s.Versions || purge.Versions
+	s.Kept = append(s.Kept, slices.DeleteFunc(slices.Clone(purge.Kept), func(k events.Kept) bool { return k.Reason == referenced })...)
+	if left, ok := leftover(c, *purge); ok {
 		s.follow(left, purges)
 	}
 }

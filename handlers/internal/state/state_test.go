@@ -29,8 +29,9 @@ func fact(subject string, stored int, changes ...func(*store.Fact)) store.Fact {
 
 func stateOf(kind store.Kind, facts ...store.Fact) State {
 	var record store.Record
+	recorder := NewRecorder(&record)
 	for _, f := range facts {
-		Add(&record, f)
+		recorder.Add(f)
 	}
 	return Of(store.Ref{Tenant: "t", Kind: kind, Name: "f"}, record, Scopes{})
 }

@@ -31,7 +31,7 @@ type Deletion struct {
 func (r reading) deletions() []Deletion {
 	all := make([]Deletion, len(r.spans))
 	for i, s := range r.spans {
-		all[i] = Deletion{s.deletion, s.end}
+		all[i] = Deletion{*s.deletion, s.end}
 	}
 	return all
 }

@@ -11,25 +11,34 @@ import (
 
 // readUpload reads one life of an upload. It ends by being abandoned, by the
 // deletion of its file (parents), by expiring, or by completing.
-func readUpload(ref store.Ref, facts, parents []store.Fact, scopes Scopes) reading {
+func readUpload(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) reading {
 	parents = slices.Concat(parents, standing(scopes.spans(ref.Tenant, "")))
 	r := reading{plan: store.Plan{Kind: store.Upload, Pass: store.Main}}
 	var started, abandoned, completed, last *store.Fact
 	var expires time.Time
-	for i, f := range facts {
+	undone := map[*store.Fact]bool{}
+	for _, f := range facts {
+		if f.Subject != events.SubjectFileCreated && f.Subject != events.SubjectUploadStarted {
+			r.spans = append(r.spans, span{deletion: f})
+		}
+	}
+	for _, s := range scopes.undo(ref.Tenant, r.spans) {
+		undone[s.deletion] = s.end != nil
+	}
+	for _, f := range facts {
 		switch f.Subject {
 		case events.SubjectFileCreated:
-			completed = &facts[i]
+			completed = f
 			continue
 		case events.SubjectUploadStarted:
-			started = &facts[i]
+			started = f
 		default:
-			if r.spans = append(r.spans, scopes.undo(ref.Tenant, []span{{deletion: f}})...); r.spans[len(r.spans)-1].end != nil {
+			if undone[f] {
 				continue
 			}
-			abandoned = cmp.Or(abandoned, &facts[i])
+			abandoned = cmp.Or(abandoned, f)
 		}
-		last, expires = &facts[i], latest(expires, f.ExpiresAt)
+		last, expires = f, latest(expires, f.ExpiresAt)
 		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)
 		r.plan.UploadID, r.plan.FileID = f.UploadID, cmp.Or(f.FileID, r.plan.FileID)
 	}
@@ -44,7 +53,7 @@ func readUpload(ref store.Ref, facts, parents []store.Fact, scopes Scopes) readi
 	}
 	r.deletion = abandoned
 	if abandoned == nil && completed == nil && len(parents) > 0 {
-		r.deletion = &parents[0]
+		r.deletion = parents[0]
 	}
 	if r.deletion != nil {
 		r.plan.EventID, r.plan.Trace, r.plan.Cutoff = r.deletion.EventID, r.deletion.Trace, r.deletion.Time()
@@ -53,13 +62,13 @@ func readUpload(ref store.Ref, facts, parents []store.Fact, scopes Scopes) readi
 	}
 	switch ended := cmp.Or(r.deletion, completed); {
 	case !expires.IsZero():
-		r.deadline = safetyDeadline(*last, expires)
+		r.deadline = safetyDeadline(last, expires)
 	case ended != nil:
-		r.deadline = safetyDeadline(*last, latest(ended.Stored, last.Stored))
+		r.deadline = safetyDeadline(last, latest(ended.Stored, last.Stored))
 	}
 
 	if completed != nil {
-		r.complete(*completed, abandoned != nil)
+		r.complete(completed, abandoned != nil)
 		return r
 	}
 	if started != nil && started.Size != nil {
@@ -73,11 +82,15 @@ func readUpload(ref store.Ref, facts, parents []store.Fact, scopes Scopes) readi
 
 // complete cancels the abort. The staging key still goes, unless the file has
 // taken it over and nobody asked for its removal.
-func (r *reading) complete(file store.Fact, abandoned bool) {
+func (r *reading) complete(file *store.Fact, abandoned bool) {
 	r.plan.FileID, r.plan.ProjectID = file.FileID, file.ProjectID
-	r.plan.Artifacts = without(r.plan.Artifacts, func(a store.Artifact) bool {
-		return isMultipart(a) || !abandoned && slices.ContainsFunc(file.Artifacts, func(b store.Artifact) bool { return a.Place == b.Place })
-	})
+	takenOver := map[store.Place]bool{}
+	for _, a := range file.Artifacts {
+		takenOver[a.Place] = !abandoned
+	}
+	r.plan.Artifacts = without(r.plan.Artifacts, isMultipart)
+	r.takenOver = without(r.plan.Artifacts, func(a store.Artifact) bool { return !takenOver[a.Place] })
+	r.plan.Artifacts = without(r.plan.Artifacts, func(a store.Artifact) bool { return takenOver[a.Place] })
 	if !slices.ContainsFunc(r.plan.Artifacts, store.Artifact.Deletable) {
 		r.deadline, r.deletion, r.doneAt = time.Time{}, nil, file.Stored
 	}
