@@ -71,7 +71,7 @@ go_install() (
 	draft=$(mktemp -d "$2/build.XXXXXX")
 	trap 'rm -rf "$draft"' EXIT
 	trap 'exit 1' HUP INT TERM
-	GOBIN=$draft go install -ldflags='-s -w' "$1" || die "could not build $1"
+	GOBIN=$draft CGO_ENABLED=0 go install -ldflags='-s -w' "$1" || die "could not build $1"
 	mv "$draft/$3" "$2/$3"
 )
 
@@ -84,10 +84,7 @@ have_minio() { [ -n "${REAPER_TEST_MINIO:-}" ] || [ -x "$minio_folder/minio" ]; 
 ensure_minio() {
 	if have_minio; then return; fi
 	say "MinIO is missing: building it into $minio_folder. This takes about three minutes, once."
-	(
-		export CGO_ENABLED=0
-		go_install "github.com/minio/minio@v0.0.0-20260212201848-$minio_commit" "$minio_folder" minio
-	)
+	go_install "github.com/minio/minio@v0.0.0-20260212201848-$minio_commit" "$minio_folder" minio
 }
 
 # build_weed FOLDER builds inside the module, because `go install` refuses one

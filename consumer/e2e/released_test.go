@@ -187,7 +187,8 @@ func (w *world) releasedBucketsFile(buckets []config.Bucket) (path string) {
 		Buckets []bucket `json:"buckets"`
 	}
 	for _, b := range buckets {
-		file.Buckets = append(file.Buckets, bucket{b.Name, b.Namespace, b.UniqueKeys, b.AnyPrefix, b.Versions, b.References})
+		entry := bucket{b.Name, b.Namespace, b.UniqueKeys, b.AnyPrefix, b.Versions, b.References}
+		file.Buckets = append(file.Buckets, entry)
 	}
 	text, err := json.Marshal(file)
 	w.must(err)

@@ -213,8 +213,8 @@ func (u *upgrade) wantOneReceiptEach() {
 	var got []string
 	for _, receipt := range u.receipts(events.ReceiptFilePurged) {
 		r := receipt.Data
-		got = append(got,
-			fmt.Sprintf("%s: deleted %d, kept %d, released %d", r.FileID, r.ObjectsDeleted, r.KeptCount, r.ReleasedBytes))
+		got = append(got, fmt.Sprintf("%s: deleted %d, kept %d, released %d",
+			r.FileID, r.ObjectsDeleted, r.KeptCount, r.ReleasedBytes))
 	}
 	slices.Sort(got)
 	want := []string{
