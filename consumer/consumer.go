@@ -34,9 +34,8 @@ type core struct {
 // newCore makes no connection.
 func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	c := &core{cfg: cfg, log: log}
-	limit := blob.NewLimiter(cfg.Purge.Concurrency)
 	for i, rules := range cfg.Layout() {
-		b, err := openBucket(cfg, cfg.Buckets[i], limit)
+		b, err := openBucket(cfg, cfg.Buckets[i], blob.NewLimiter(cfg.Purge.Concurrency))
 		if b.Bucket = rules; err != nil {
 			return nil, fmt.Errorf("bucket %s: %w", rules.Name, err)
 		}
@@ -65,7 +64,8 @@ func openBucket(cfg config.Config, settings config.Bucket, limit *blob.Limiter) 
 		b.Store, err = blob.NewInfrai(blob.InfraiConfig{Endpoint: cfg.Infrai.Endpoint, APIKey: cfg.Infrai.APIKey}, settings.Name, limit)
 	} else {
 		b.Store, err = blob.NewS3(blob.S3Config{Endpoint: cfg.S3.Endpoint, Region: cfg.S3.Region, AccessKey: cfg.S3.AccessKey,
-			SecretKey: cfg.S3.SecretKey, SessionToken: cfg.S3.SessionToken}, settings.Name, limit)
+			SecretKey: cfg.S3.SecretKey, SessionToken: cfg.S3.SessionToken,
+			Unconditional: bool(settings.Unconditional)}, settings.Name, limit)
 	}
 	if err == nil && settings.CDN.Provider != "" {
 		b.CDN, err = cdn.New(cdn.Config(settings.CDN))

@@ -48,7 +48,7 @@ func newWorld(t *testing.T, options ...stacktest.BucketOption) *world {
 
 func worldOn(t *testing.T, database string, options ...stacktest.BucketOption) *world {
 	t.Helper()
-	w := &world{t: t, cfg: config.Default(), bucket: stacktest.Bucket(t, options...), nats: stacktest.NATS(t)}
+	w := &world{t: t, cfg: config.Default(), bucket: stacktest.ChooseBucket(t, options...), nats: stacktest.NATS(t)}
 	w.cfg.NATS.URL, w.cfg.Database.URL = w.nats.URL(), database
 	w.cfg.S3.AccessKey, w.cfg.S3.SecretKey = w.bucket.AccessKey, w.bucket.SecretKey
 	w.cfg.S3.Endpoint = stacktest.Proxy(t, w.bucket.Endpoint, func(rw http.ResponseWriter, r *http.Request, next http.Handler) {

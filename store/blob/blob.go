@@ -36,8 +36,14 @@ type Store interface {
 	Lock(ctx context.Context, t Target) (Lock, error)
 	// Delete gives one result a target, in order: nil only if storage
 	// confirmed that very target gone. One that was already missing is gone.
-	// Where targets go one by one, those not begun at sendBy get ErrUnsent, so
-	// that the caller can check them again. That never befalls all of them.
+	// A target whose ETag no longer matches gets ErrChanged, on a store that
+	// honours conditions. Some stores give that for a missing key too.
+	//
+	// No request waits for a slot past sendBy, and after sendBy a single delete
+	// is begun only if the call has done nothing else. Targets that are left out
+	// get ErrUnsent, so that the caller can check them again; with every slot
+	// taken, that can be all of them. Once storage throttles, fails or hangs, no
+	// further request is begun, and the targets that are left out get that error.
 	Delete(ctx context.Context, sendBy time.Time, targets []Target) []error
 	// LastPart is when the upload's newest part arrived, or zero if it has none.
 	LastPart(ctx context.Context, key, uploadID string) (at time.Time, found bool, err error)
@@ -56,7 +62,7 @@ type Object struct {
 	Modified       time.Time
 	Resolution     time.Duration
 	DeleteMarker   bool
-	// ETag identifies the bytes. It is empty if the store gave none.
+	// ETag identifies the bytes, and has no quotes. It is empty if the store gave none.
 	ETag string
 	// Latest marks, in a listing of versions, the one that a read would find.
 	Latest bool
@@ -82,5 +88,5 @@ type Lock struct {
 }
 
 // unknownTime stands for a time that storage did not give. It is ahead of any
-// clock that it may be compared with.
-func unknownTime() time.Time { return time.Now().Add(time.Hour) }
+// clock that it may be compared with, and has no fraction of a second to pass for the store's.
+func unknownTime() time.Time { return time.Now().Add(time.Hour).Truncate(time.Second) }

@@ -23,9 +23,13 @@ type call struct {
 	parent  context.Context
 	cancel  context.CancelFunc
 
-	asked   map[string]bool // in a listing, the pages requested so far
-	onePage bool            // refuse the request for the next page
-	more    bool            // such a request was refused
+	timeLimit     time.Duration             // of each request
+	addConditions func(*http.Request) error // nil unless the call is a conditional delete
+
+	asked    map[string]bool // in a listing, the pages requested so far
+	maxPages int             // if not 0, how many of them there may be
+	onePage  bool            // refuse the request for the next page
+	more     bool            // such a request was refused
 
 	connected atomic.Bool
 	last      exchange
@@ -46,7 +50,7 @@ type exchange struct {
 type refusal struct{ Code, Message string }
 
 func (s *S3) begin(ctx context.Context, op, key string, roots ...string) (context.Context, *call) {
-	c := &call{s: s, op: op, key: key, roots: roots, parent: ctx}
+	c := &call{s: s, op: op, key: key, roots: roots, parent: ctx, timeLimit: requestLimit}
 	ctx, c.cancel = context.WithCancel(context.WithValue(ctx, callKey{}, c))
 	return ctx, c
 }
@@ -65,11 +69,7 @@ func (c *call) explain(err error) *Error {
 		err = cmp.Or(x.err, err, c.parent.Err(), errNotS3)
 		e = c.s.failure(c.op, c.key, c.s.quote(err.Error()))
 		e.Status = x.status
-		for _, kind := range []error{context.DeadlineExceeded, context.Canceled} {
-			if errors.Is(err, kind) {
-				e.kind = kind
-			}
-		}
+		e.kind = interruption(err)
 		if errors.Is(err, errNoCredentials) {
 			e.kind = ErrDenied
 		}
@@ -78,6 +78,19 @@ func (c *call) explain(err error) *Error {
 	e.Unanswered = changes && c.connected.Load() && (!turnedDown || x.fromGateway())
 	return e
 }
+
+// interruption is the kind of a request that ran out of time or was called off, and otherwise nil.
+func interruption(err error) error {
+	for _, kind := range []error{context.DeadlineExceeded, context.Canceled, ErrUnsent} {
+		if errors.Is(err, kind) {
+			return kind
+		}
+	}
+	return nil
+}
+
+// bareNotFound reports a 404 without a code, which a missing bucket gives as well as a missing key.
+func (x exchange) bareNotFound() bool { return x.status == http.StatusNotFound && x.refusal.Code == "" }
 
 // fromGateway reports an error that says only that a proxy stopped waiting.
 func (x exchange) fromGateway() bool {

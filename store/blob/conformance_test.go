@@ -24,6 +24,7 @@ var conformance = map[string]func(*testing.T, fixture){
 	"OtherSpellings": otherSpellings,
 	"FolderMarker":   folderMarker,
 	"Multipart":      multipart,
+	"Conditions":     conditionalDeletes,
 	"Inspect":        inspect,
 }
 
@@ -67,7 +68,20 @@ func describe(t *testing.T, f fixture) {
 	if !found || len(page) != 1 || more {
 		t.Fatalf("found %v, listed %v, more %v", found, page, more)
 	}
-	for _, o := range []blob.Object{head, page[0]} {
+	described := []blob.Object{head, page[0]}
+	for page, err := range f.Versions(t.Context(), "p/a") {
+		if errors.Is(err, blob.ErrUnsupported) {
+			break
+		}
+		if len(page) != 1 || !page[0].Latest {
+			t.Fatalf("want one version, the latest: %+v, %v", page, err)
+		}
+		described = append(described, page[0])
+	}
+	for _, o := range described {
+		if o.ETag == "" || o.ETag != head.ETag || strings.Contains(o.ETag, `"`) {
+			t.Errorf("%+v should have the ETag %s, without quotes", o, head.ETag)
+		}
 		// File times come from a clock that lags by a tick.
 		if o.Key != "p/a" || o.Size != 3 || o.Modified.After(after) || o.Modified.Add(o.Resolution+20*time.Millisecond).Before(before) {
 			t.Errorf("%+v was written between %v and %v", o, before, after)

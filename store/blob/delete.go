@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -18,131 +17,148 @@ const (
 	maxBatchBytes = 800 << 10
 )
 
-// A deletion is one distinct target and what became of it.
-type deletion struct {
-	Target
-	settled bool
-	err     error
-}
-
-func (d *deletion) settle(err error) { d.settled, d.err = true, err }
-
 // Delete implements Store. Targets go in batches where that is safe. The rest,
 // and any that a batch's reply passes over, go one by one. No request asks to
 // bypass a lock.
 func (s *S3) Delete(ctx context.Context, sendBy time.Time, targets []Target) []error {
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
+	ctx = withSendBy(ctx, sendBy)
 
 	// Duplicates are sent once: MinIO confirms the second without a name.
-	byTarget := make(map[Target]*deletion, len(targets))
+	place := make(map[Target]int, len(targets))
+	places := make([]int, len(targets))
 	distinct := make([]deletion, 0, len(targets))
-	for _, t := range targets {
-		if byTarget[t] != nil {
-			continue
+	for i, t := range targets {
+		t.ETag = s.condition(t)
+		at, seen := place[t]
+		if !seen {
+			at = len(distinct)
+			place[t] = at
+			distinct = append(distinct, deletion{Target: t})
+			if err := checkKey(opDelete, s.bucket, t.Key); err != nil {
+				distinct[at].settle(err)
+			}
 		}
-		distinct = append(distinct, deletion{Target: t})
-		d := &distinct[len(distinct)-1]
-		byTarget[t] = d
-		if err := checkKey(opDelete, s.bucket, t.Key); err != nil {
-			d.settle(err)
-		}
+		places[i] = at
 	}
 
-	var workers errgroup.Group
-	workers.SetLimit(s.limit.size())
-	for _, batch := range batches(distinct) {
-		workers.Go(func() error { s.deleteBatch(ctx, batch); return nil })
+	p := dispatch{slots: s.limit.size(), sendBy: sendBy}
+	if !s.noBatch.Load() {
+		p.inBatches(batches(distinct), func(batch []*deletion) { s.deleteBatch(ctx, batch) })
 	}
-	_ = workers.Wait() // results are in the deletions
-	singly(s.limit, sendBy, distinct, func(t Target) error { return s.deleteOne(ctx, t) })
+	p.singly(distinct, func(t Target) error { return s.deleteOne(ctx, t) })
 
 	results := make([]error, len(targets))
-	for i, t := range targets {
-		results[i] = byTarget[t].err
+	for i, at := range places {
+		results[i] = distinct[at].err
 	}
 	return results
 }
 
-// singly settles the open deletions with a request each. After sendBy it begins
-// one only if nothing else is settled, so that every call gets somewhere.
-func singly(limit *Limiter, sendBy time.Time, all []deletion, remove func(Target) error) {
-	owed := !slices.ContainsFunc(all, func(d deletion) bool { return d.settled })
-	var workers errgroup.Group
-	workers.SetLimit(limit.size())
-	for i := range all {
-		if all[i].settled {
-			continue
-		}
-		workers.Go(func() error {
-			err := ErrUnsent
-			if owed && i == 0 || time.Now().Before(sendBy) {
-				err = remove(all[i].Target)
-			}
-			all[i].settle(err)
-			return nil
-		})
-	}
-	_ = workers.Wait() // results are in the deletions
-	shareOutage(all)
-}
+// A name is all that a batch's reply says of a target.
+type name struct{ key, versionID string }
 
-// shareOutage fails the unsent deletions too if storage throttled, failed or
-// hung, so that the caller backs off and does not send them at once.
-func shareOutage(all []deletion) {
-	var outage *Error
-	for _, d := range all {
-		e, ok := errors.AsType[*Error](d.err)
-		if ok && (e.Unanswered || errors.Is(e, context.DeadlineExceeded) ||
-			e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError) {
-			outage = e
-		}
-	}
-	for i, d := range all {
-		if outage != nil && errors.Is(d.err, ErrUnsent) {
-			all[i].settle(outage.unsent(d.Key))
-		}
-	}
-}
+func (t Target) name() name { return name{t.Key, t.VersionID} }
 
-// unsent is the failure of a delete that is held back because of e.
-func (e *Error) unsent(key string) *Error {
-	own := *e
-	own.Op, own.Key, own.Unanswered = opDelete, key, false
-	return &own
-}
-
+// batches takes each name once, since a reply could not tell apart two targets
+// that differ only in their ETags.
 func batches(all []deletion) [][]*deletion {
 	var out [][]*deletion
 	var size int
+	taken := make(map[name]bool, len(all))
 	for i := range all {
 		d := &all[i]
-		if d.settled || !batchable(d.Key) {
+		if d.settled || !batchable(d.Key) || taken[d.name()] {
 			continue
 		}
+		taken[d.name()] = true
 		size += len(d.Key)
 		if len(out) == 0 || len(out[len(out)-1]) == pageSize || size > maxBatchBytes {
-			out, size = append(out, nil), len(d.Key)
+			out = append(out, nil)
+			size = len(d.Key)
 		}
 		out[len(out)-1] = append(out[len(out)-1], d)
 	}
 	return out
 }
 
-// deleteBatch settles the deletions that storage answers for by name, or all of
-// them if the request fails.
+// deleteBatch sends a batch, and sends again without conditions what storage
+// refused for its form. Only if storage takes that were the conditions to blame:
+// a store that has no batch delete refuses both, and may honour If-Match.
 func (s *S3) deleteBatch(ctx context.Context, batch []*deletion) {
 	if s.noBatch.Load() {
 		return
 	}
+	conditional := !s.unconditional.Load() && slices.ContainsFunc(batch, func(d *deletion) bool { return d.ETag != "" })
+	err := s.sendBatch(ctx, batch, conditional)
+	if conditional {
+		batch = slices.DeleteFunc(slices.Clone(batch), func(d *deletion) bool { return !refusesForm(d.err) })
+		if len(batch) == 0 {
+			return
+		}
+		reopen(batch)
+		err = s.sendBatch(ctx, batch, false)
+		if slices.ContainsFunc(batch, func(d *deletion) bool { return d.ETag != "" && d.settled && d.err == nil }) {
+			s.unconditional.Store(true)
+		}
+	}
+	if errors.Is(err, ErrUnsupported) {
+		s.noBatch.Store(true)
+		reopen(batch)
+	}
+}
+
+func reopen(batch []*deletion) {
+	for _, d := range batch {
+		d.reopen()
+	}
+}
+
+// sendBatch settles the deletions that storage answers for by name. If the
+// request fails as a whole, it settles them with that failure, and returns it.
+func (s *S3) sendBatch(ctx context.Context, batch []*deletion, conditional bool) error {
 	ctx, c := s.begin(ctx, opDelete, "", "DeleteResult")
 	defer c.end()
-
-	byTarget := make(map[Target]*deletion, len(batch))
-	objects := make(chan minio.ObjectInfo, 16)
-	for _, d := range batch {
-		byTarget[d.Target] = d
+	c.timeLimit = limitFor(len(batch), batchLimit)
+	if conditional {
+		c.addConditions = func(req *http.Request) error { return addETags(req, batch) }
 	}
+
+	results := s.removeObjects(ctx, batch)
+	if err := c.batchFailure(results); err != nil {
+		conflict := conditional && err.conflict()
+		for _, d := range batch {
+			if conflict && d.ETag == "" {
+				continue // it failed for another key's condition, and can go alone
+			}
+			own := *err
+			own.Key = d.Key
+			d.settle(own.orChanged(conditional))
+		}
+		return err
+	}
+
+	byName := make(map[name]*deletion, len(batch))
+	for _, d := range batch {
+		byName[d.name()] = d
+	}
+	for _, r := range results {
+		d := byName[name{r.ObjectName, r.ObjectVersionID}]
+		if d == nil || d.err != nil {
+			continue
+		}
+		reply := minio.ToErrorResponse(r.Err)
+		if why := (refusal{reply.Code, reply.Message}); r.Err != nil && !why.missing() {
+			d.settle(c.refused(d.Key, why).orChanged(conditional && d.ETag != ""))
+		} else {
+			d.settle(nil)
+		}
+	}
+	return nil
+}
+
+// removeObjects makes one request, which names the batch's targets in order.
+func (s *S3) removeObjects(ctx context.Context, batch []*deletion) []minio.RemoveObjectResult {
+	objects := make(chan minio.ObjectInfo, 16)
 	go func() {
 		defer close(objects)
 		for _, d := range batch {
@@ -159,31 +175,7 @@ func (s *S3) deleteBatch(ctx context.Context, batch []*deletion) {
 	for r := range s.client.RemoveObjectsWithResult(ctx, s.bucket, objects, minio.RemoveObjectsOptions{}) {
 		results = append(results, r)
 	}
-
-	if err := c.batchFailure(results); err != nil {
-		if errors.Is(err, ErrUnsupported) {
-			s.noBatch.Store(true)
-			return
-		}
-		for _, d := range batch {
-			own := *err
-			own.Key = d.Key
-			d.settle(&own)
-		}
-		return
-	}
-	for _, r := range results {
-		d := byTarget[Target{Key: r.ObjectName, VersionID: r.ObjectVersionID}]
-		if d == nil || d.err != nil {
-			continue
-		}
-		reply := minio.ToErrorResponse(r.Err)
-		if why := (refusal{reply.Code, reply.Message}); r.Err != nil && !why.missing() {
-			d.settle(c.refused(d.Key, why))
-		} else {
-			d.settle(nil)
-		}
-	}
+	return results
 }
 
 // batchFailure is the failure of the request as a whole, if any.
@@ -197,17 +189,42 @@ func (c *call) batchFailure(results []minio.RemoveObjectResult) *Error {
 	return nil
 }
 
+// deleteOne sends a delete again without its condition if storage refuses its form.
 func (s *S3) deleteOne(ctx context.Context, t Target) error {
 	if untidy(t.Key) {
 		if ok, err := s.spelled(ctx, opDelete, t); !ok {
 			return err
 		}
 	}
+	t.ETag = s.condition(t)
+	err := s.sendOne(ctx, t)
+	if t.ETag == "" || !refusesForm(err) {
+		return err
+	}
+	t.ETag = ""
+	err = s.sendOne(ctx, t)
+	if err == nil {
+		s.unconditional.Store(true)
+	}
+	return err
+}
+
+func (s *S3) sendOne(ctx context.Context, t Target) error {
 	ctx, c := s.begin(ctx, opDelete, t.Key)
 	defer c.end()
-	err := s.client.RemoveObject(ctx, s.bucket, t.Key, minio.RemoveObjectOptions{VersionID: t.VersionID})
-	if c.last.status == http.StatusNoContent || c.last.refusal.missing() {
-		return nil
+	conditional := t.ETag != ""
+	if conditional {
+		c.addConditions = func(req *http.Request) error {
+			req.Header.Set("If-Match", `"`+t.ETag+`"`)
+			return nil
+		}
 	}
-	return c.explain(err)
+	err := s.client.RemoveObject(ctx, s.bucket, t.Key, minio.RemoveObjectOptions{VersionID: t.VersionID})
+	switch {
+	case c.last.status == http.StatusNoContent, c.last.refusal.missing():
+		return nil
+	case conditional && c.last.bareNotFound():
+		return s.Check(withoutSendBy(c.parent))
+	}
+	return c.explain(err).orChanged(conditional)
 }

@@ -183,7 +183,8 @@ func TestAnUnansweredDeleteSaysSo(t *testing.T) {
 		"gateway":   always(504, "<html>timeout</html>"),
 		"half sent": always(200, "<DeleteResult><Deleted><Key>a</Key></Deleted>"),
 	} {
-		for _, err := range proxied(t, b, f).Delete(t.Context(), noHurry, targets("a", "b\x01")) {
+		for _, key := range []string{"a", "b\x01"} {
+			err := proxied(t, b, f).Delete(t.Context(), noHurry, targets(key))[0]
 			if !failure(t, err).Unanswered {
 				t.Errorf("%s: %v counts as answered", name, err)
 			}

@@ -18,8 +18,8 @@ var (
 	ErrUnsent = errors.New("the delete was not sent")
 )
 
-// Error is a failed storage call. It matches ErrDenied, ErrUnsupported and the
-// context's errors under errors.Is, and holds no secret.
+// Error is a failed storage call. It matches ErrDenied, ErrUnsupported, ErrChanged
+// and the context's errors under errors.Is, and holds no secret.
 type Error struct {
 	Op, Bucket, Key string
 	Code            string        // the store's own, such as SlowDown

@@ -9,36 +9,35 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// Head implements Store.
+// Head implements Store. Where storage refuses the HEAD, a listing answers,
+// which gives no VersionID.
 func (s *S3) Head(ctx context.Context, key string) (Object, bool, error) {
 	info, found, err := s.stat(ctx, "head", Target{Key: key})
+	if headRefused(err) {
+		return s.lookUp(ctx, key)
+	}
 	if !found {
 		return Object{}, false, err
 	}
 	return Object{
-		Key: key, VersionID: info.VersionID, Size: info.Size,
+		Key: key, VersionID: info.VersionID, Size: info.Size, ETag: bareETag(info.ETag),
 		Modified: info.LastModified.Truncate(time.Second), Resolution: time.Second,
 	}, true, nil
 }
 
-// Lock implements Store. S3 shows a lock only to credentials that have
-// s3:GetObjectRetention and s3:GetObjectLegalHold; it holds either way.
-func (s *S3) Lock(ctx context.Context, t Target) (Lock, error) {
-	const op = "read the lock of"
-	info, found, err := s.stat(ctx, op, t)
-	if errors.Is(err, ErrUnsupported) {
-		return Lock{}, nil
+// headRefused reports the answer to a HEAD of an object that is encrypted with a customer's key.
+func headRefused(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Status == http.StatusBadRequest
+}
+
+// lookUp finds a key by listing: it sorts before every other that starts with it.
+func (s *S3) lookUp(ctx context.Context, key string) (Object, bool, error) {
+	page, _, err := s.List(ctx, key, "", 1)
+	if len(page) == 0 || page[0].Key != key {
+		return Object{}, false, err
 	}
-	if !found {
-		return Lock{}, err
-	}
-	lock := Lock{LegalHold: info.Metadata.Get("X-Amz-Object-Lock-Legal-Hold") == "ON"}
-	if until := info.Metadata.Get("X-Amz-Object-Lock-Retain-Until-Date"); until != "" {
-		if lock.Until, err = time.Parse(time.RFC3339, until); err != nil {
-			return Lock{}, s.failure(op, t.Key, "storage gave an unreadable retention date: "+s.quote(until))
-		}
-	}
-	return lock, nil
+	return page[0], true, nil
 }
 
 // stat does not find a delete marker.
@@ -46,8 +45,6 @@ func (s *S3) stat(ctx context.Context, op string, t Target) (info minio.ObjectIn
 	if err := checkKey(op, s.bucket, t.Key); err != nil {
 		return info, false, err
 	}
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
 	if untidy(t.Key) {
 		if ok, err := s.spelled(ctx, op, t); !ok {
 			return info, false, err
@@ -61,8 +58,7 @@ func (s *S3) stat(ctx context.Context, op string, t Target) (info minio.ObjectIn
 		return info, true, nil
 	case info.IsDeleteMarker && c.last.status < http.StatusInternalServerError, c.last.refusal.missing():
 		return info, false, nil
-	case c.last.status == http.StatusNotFound && c.last.refusal.Code == "":
-		// A bare 404 is also what a missing bucket gives.
+	case c.last.bareNotFound():
 		return info, false, s.Check(c.parent)
 	}
 	return info, false, c.explain(err)

@@ -28,6 +28,7 @@ type Infrai struct {
 	limit        *Limiter
 
 	plainHead atomic.Bool // the head route takes HEAD, not GET
+	precision precision
 }
 
 var _ Store = (*Infrai)(nil)
@@ -88,6 +89,9 @@ func (s *Infrai) Versions(ctx context.Context, prefix string) iter.Seq2[[]Object
 			page, more, err := s.List(ctx, prefix, after, pageSize)
 			if err == nil && len(page) == 0 {
 				return
+			}
+			for i := range page {
+				page[i].Latest = true
 			}
 			if more {
 				after = page[len(page)-1].Key

@@ -5,29 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"sync/atomic"
 	"time"
 )
 
 // Delete implements Store. Keys go one by one: a batch's reply is not known to
 // name them, and a head for each would cost more requests than the batch saves.
+// Infrai has no conditional delete, so ETags are ignored.
 func (s *Infrai) Delete(ctx context.Context, sendBy time.Time, targets []Target) []error {
 	all := make([]deletion, len(targets))
 	for i, t := range targets {
 		all[i].Target = t
 	}
-	var throttled atomic.Pointer[Error]
-	singly(s.limit, sendBy, all, func(t Target) error {
-		// After a 429 the rest wait as long, without asking.
-		if first := throttled.Load(); first != nil {
-			return first.unsent(t.Key)
-		}
-		err := s.deleteOne(ctx, t)
-		if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusTooManyRequests {
-			throttled.CompareAndSwap(nil, e)
-		}
-		return err
-	})
+	ctx = withSendBy(ctx, sendBy)
+	p := dispatch{slots: s.limit.size(), sendBy: sendBy}
+	p.singly(all, func(t Target) error { return s.deleteOne(ctx, t) })
 	results := make([]error, len(all))
 	for i, d := range all {
 		results[i] = d.err
@@ -78,7 +69,7 @@ func (s *Infrai) deleteByBody(ctx context.Context, key string) error {
 // confirmGone looks for the key. A delete that was accepted and is not seen to
 // be done may still take effect.
 func (s *Infrai) confirmGone(ctx context.Context, key string, accepted bool) error {
-	_, found, err := s.Head(ctx, key)
+	_, found, err := s.Head(withoutSendBy(ctx), key)
 	if found {
 		err = s.failure(opDelete, key, "the object is still there after the delete")
 	}

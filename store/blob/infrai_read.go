@@ -3,6 +3,7 @@ package blob
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +17,18 @@ type infraiObject struct {
 	Key      string     `json:"key"`
 	Size     int64      `json:"size_bytes"`
 	Modified infraiTime `json:"last_modified"`
+	ETag     infraiETag `json:"etag"`
+}
+
+// infraiETag is empty for anything but a string.
+type infraiETag string
+
+func (e *infraiETag) UnmarshalJSON(value []byte) error {
+	var etag string
+	if json.Unmarshal(value, &etag) == nil {
+		*e = infraiETag(etag)
+	}
+	return nil
 }
 
 // infraiTime is zero for anything but RFC 3339.
@@ -30,6 +43,7 @@ func (t *infraiTime) UnmarshalJSON(value []byte) error {
 
 func (o infraiObject) object() Object {
 	out := Object{Key: o.Key, Size: o.Size, Modified: o.Modified.Time, Resolution: time.Second}
+	out.ETag = bareETag(string(o.ETag))
 	switch {
 	case out.Modified.Unix() <= 0:
 		out.Modified = unknownTime()
@@ -84,7 +98,8 @@ func (s *Infrai) headByStatus(ctx context.Context, op, key string) (Object, bool
 	// A header that cannot be read leaves its field unknown.
 	size, _ := strconv.ParseInt(reply.header.Get("Content-Length"), 10, 64)
 	modified, _ := http.ParseTime(reply.header.Get("Last-Modified"))
-	return infraiObject{key, size, infraiTime{modified}}.object(), true, nil
+	etag := infraiETag(reply.header.Get("ETag"))
+	return infraiObject{key, size, infraiTime{modified}, etag}.object(), true, nil
 }
 
 // lookUp finds a key by listing: it sorts before every other that starts with it.
@@ -102,7 +117,22 @@ func (s *Infrai) List(ctx context.Context, prefix, after string, limit int) ([]O
 	if limit <= 0 || limit > pageSize {
 		limit = pageSize
 	}
-	return s.list(ctx, "list", prefix, after, limit)
+	page, more, err := s.list(ctx, "list", prefix, after, limit)
+	if err != nil {
+		return nil, false, err
+	}
+	err = s.precision.resolve(page, func() ([]Object, error) {
+		first, err := s.page(ctx, "list", "", "", sampleSize)
+		sample := make([]Object, len(first.Items))
+		for i, item := range first.Items {
+			sample[i] = item.object()
+		}
+		return sample, err
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	return page, more, nil
 }
 
 func (s *Infrai) list(ctx context.Context, op, prefix, after string, limit int) ([]Object, bool, error) {
@@ -145,7 +175,7 @@ func (s *Infrai) page(ctx context.Context, op, prefix, cursor string, limit int)
 		query.Set("cursor", cursor)
 	}
 	target := s.route("list", "") + "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
-	reply, e := s.send(ctx, infraiRequest{op: op, key: prefix, method: http.MethodGet, target: target})
+	reply, e := s.send(ctx, infraiRequest{op: op, key: prefix, method: http.MethodGet, target: target, listed: limit})
 	if e != nil {
 		return infraiData{}, e
 	}

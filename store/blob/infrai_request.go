@@ -6,8 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -22,6 +20,7 @@ type infraiRequest struct {
 	op, key        string
 	method, target string
 	body           []byte
+	listed         int // how many keys a listing asks for
 }
 
 func (r infraiRequest) changes() bool {
@@ -77,11 +76,7 @@ func (s *Infrai) send(ctx context.Context, r infraiRequest) (infraiReply, *Error
 	if err != nil {
 		e := s.failure(r.op, r.key, s.quote(err.Error()))
 		e.Unanswered = r.changes() && connected.Load()
-		for _, kind := range []error{context.DeadlineExceeded, context.Canceled} {
-			if errors.Is(err, kind) {
-				e.kind = kind
-			}
-		}
+		e.kind = interruption(err)
 		return infraiReply{}, e
 	}
 
@@ -101,13 +96,6 @@ func (s *Infrai) send(ctx context.Context, r infraiRequest) (infraiReply, *Error
 }
 
 func (s *Infrai) exchange(ctx context.Context, r infraiRequest) (exchange, []byte, error) {
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
-	if err := s.limit.acquire(ctx); err != nil {
-		return exchange{}, nil, err
-	}
-	defer s.limit.release()
-
 	req, err := http.NewRequestWithContext(ctx, r.method, r.target, bytes.NewReader(r.body))
 	if err != nil {
 		return exchange{}, nil, err
@@ -122,13 +110,11 @@ func (s *Infrai) exchange(ctx context.Context, r infraiRequest) (exchange, []byt
 		// request again unseen, which would hide an unanswered one.
 		req.Header[strings.ToLower("Idempotency-Key")] = []string{rand.Text()}
 	}
-	resp, err := s.client.Do(req)
+	resp, body, err := s.limit.fetch(ctx, limitFor(r.listed, listingLimit), req, s.client.Do)
 	if err != nil {
 		return exchange{}, nil, err
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
-	return exchange{status: resp.StatusCode, header: resp.Header}, body, err
+	return exchange{status: resp.StatusCode, header: resp.Header}, body, nil
 }
 
 func (s *Infrai) refused(r infraiRequest, resp exchange, why refusal) *Error {

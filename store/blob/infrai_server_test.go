@@ -3,6 +3,7 @@ package blob_test
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"net/http"
@@ -44,6 +45,7 @@ type infraiItem struct {
 	Key      string    `json:"key,omitzero"`
 	Size     int       `json:"size_bytes,omitzero"`
 	Modified time.Time `json:"last_modified,omitzero"`
+	ETag     string    `json:"etag,omitzero"`
 }
 
 type infraiData struct {
@@ -123,6 +125,7 @@ func (f *infraiServer) answer(header http.Header, r *http.Request) (data infraiD
 			return data, http.StatusNotFound
 		}
 		header.Set("Content-Length", strconv.Itoa(len(key)))
+		header.Set("ETag", infraiETag(key))
 		if !f.timeless {
 			header.Set("Last-Modified", f.objects[key].UTC().Format(http.TimeFormat))
 		}
@@ -163,11 +166,13 @@ func (f *infraiServer) remove(r *http.Request, keys ...string) (status int) {
 	return http.StatusOK
 }
 
+func infraiETag(key string) string { return fmt.Sprintf(`"%x"`, key) }
+
 func (f *infraiServer) item(key string) infraiItem {
 	if f.timeless {
 		return infraiItem{Key: key, Size: len(key)}
 	}
-	return infraiItem{key, len(key), f.objects[key]}
+	return infraiItem{key, len(key), f.objects[key], infraiETag(key)}
 }
 
 func (f *infraiServer) list(r *http.Request) infraiData {

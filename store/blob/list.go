@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -27,6 +26,9 @@ func (s *S3) List(ctx context.Context, prefix, after string, limit int) ([]Objec
 	if err := s.checkPage("list", prefix, page); err != nil {
 		return nil, false, err
 	}
+	if err := s.setResolution(ctx, page); err != nil {
+		return nil, false, err
+	}
 	return page, more, nil
 }
 
@@ -34,11 +36,11 @@ func (s *S3) page(ctx context.Context, op, prefix, after string, limit int) (pag
 	if limit <= 0 || limit > pageSize {
 		limit = pageSize
 	}
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
 	ctx, c := s.begin(ctx, op, prefix, "ListBucketResult")
 	defer c.end()
 	c.asked = map[string]bool{}
+	c.maxPages = maxPages
+	c.timeLimit = limitFor(limit, listingLimit)
 
 	// Asked for one key, MinIO stops at an exact match and says there are no more.
 	opts := minio.ListObjectsOptions{Prefix: prefix, StartAfter: after, MaxKeys: max(limit, 2), Recursive: true, FetchOwner: new(false)}
@@ -56,7 +58,7 @@ func (s *S3) page(ctx context.Context, op, prefix, after string, limit int) (pag
 	if err := c.parent.Err(); err != nil {
 		return nil, false, c.explain(err)
 	}
-	s.setResolution(page)
+	s.precision.learn(page)
 	return page[:min(len(page), limit)], c.more || len(page) > limit, nil
 }
 
@@ -70,6 +72,9 @@ func (s *S3) Versions(ctx context.Context, prefix string) iter.Seq2[[]Object, er
 		for page, err := range s.versionPages(ctx, op, prefix) {
 			if err == nil {
 				err = s.checkPage(op, prefix, page)
+			}
+			if err == nil {
+				err = s.setResolution(ctx, page)
 			}
 			if err != nil {
 				yield(nil, err)
@@ -87,6 +92,7 @@ func (s *S3) versionPages(ctx context.Context, op, prefix string) iter.Seq2[[]Ob
 		ctx, c := s.begin(ctx, op, prefix, "ListVersionsResult", "ListBucketVersionsResult")
 		defer c.end()
 		c.asked = map[string]bool{}
+		c.timeLimit = listingLimit
 
 		var page []Object
 		opts := minio.ListObjectsOptions{Prefix: prefix, MaxKeys: pageSize, Recursive: true, WithVersions: true}
@@ -96,7 +102,6 @@ func (s *S3) versionPages(ctx context.Context, op, prefix string) iter.Seq2[[]Ob
 				return
 			}
 			if len(page) == pageSize {
-				s.setResolution(page)
 				if !yield(page, nil) {
 					return
 				}
@@ -107,7 +112,6 @@ func (s *S3) versionPages(ctx context.Context, op, prefix string) iter.Seq2[[]Ob
 		if err := c.parent.Err(); err != nil {
 			yield(nil, c.explain(err))
 		} else if len(page) > 0 {
-			s.setResolution(page)
 			yield(page, nil)
 		}
 	}
@@ -128,23 +132,15 @@ func (s *S3) checkPage(op, prefix string, page []Object) error {
 }
 
 func listed(info minio.ObjectInfo) Object {
-	return Object{Key: info.Key, VersionID: info.VersionID, Size: info.Size, Modified: info.LastModified, DeleteMarker: info.IsDeleteMarker}
+	return Object{
+		Key: info.Key, VersionID: info.VersionID, Size: info.Size, Modified: info.LastModified,
+		DeleteMarker: info.IsDeleteMarker, ETag: bareETag(info.ETag), Latest: info.IsLatest,
+	}
 }
 
-// setResolution trusts milliseconds only from a store that has shown some: AWS
-// writes every time with ".000".
-func (s *S3) setResolution(page []Object) {
-	for _, o := range page {
-		if o.Modified.Nanosecond() != 0 {
-			s.fractions.Store(true)
-			break
-		}
-	}
-	resolution := time.Second
-	if s.fractions.Load() {
-		resolution = time.Millisecond
-	}
-	for i := range page {
-		page[i].Resolution = resolution
-	}
+func (s *S3) setResolution(ctx context.Context, page []Object) error {
+	return s.precision.resolve(page, func() ([]Object, error) {
+		sample, _, err := s.page(ctx, "list", "", "", sampleSize)
+		return sample, err
+	})
 }

@@ -1,6 +1,7 @@
 package blob_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -67,7 +68,7 @@ func TestTimesBracketTheWrite(t *testing.T) {
 func TestMillisecondsCountOnceTheStoreShowsThem(t *testing.T) {
 	t.Parallel()
 	s := proxied(t, stacktest.Bucket(t), func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		key := r.URL.Query().Get("prefix")
+		key := cmp.Or(r.URL.Query().Get("prefix"), "000")
 		always(200, `<ListBucketResult><Contents><Key>`+key+`</Key><LastModified>2026-01-02T03:04:05.`+key+`Z</LastModified></Contents></ListBucketResult>`)(w, r, nil)
 	})
 	var got []time.Duration

@@ -13,17 +13,20 @@ func (s *S3) LastPart(ctx context.Context, key, uploadID string) (at time.Time, 
 	if err := s.checkUpload(op, key, uploadID); err != nil {
 		return time.Time{}, false, err
 	}
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
 	ctx, c := s.begin(ctx, op, key, "ListPartsResult")
 	defer c.end()
 	c.asked = map[string]bool{}
+	c.maxPages = maxPages
+	c.timeLimit = listingLimit
 
 	// Parts are listed by number, and any of them may be the newest.
 	for marker := 0; ; {
 		page, err := s.client.ListObjectParts(ctx, s.bucket, key, uploadID, marker, pageSize)
 		if c.last.refusal.unknownUpload() {
 			return time.Time{}, false, nil
+		}
+		if c.last.refusal.unknownKey() {
+			return time.Time{}, false, s.Check(c.parent)
 		}
 		if err != nil {
 			return time.Time{}, false, c.explain(err)
@@ -52,6 +55,9 @@ func (s *S3) Abort(ctx context.Context, key, uploadID string) error {
 	if c.last.status == http.StatusNoContent || c.last.refusal.unknownUpload() {
 		return nil
 	}
+	if c.last.refusal.unknownKey() {
+		return s.Check(c.parent)
+	}
 	return c.explain(err)
 }
 
@@ -62,6 +68,7 @@ func (s *S3) Uploads(ctx context.Context) iter.Seq2[[]Upload, error] {
 		ctx, c := s.begin(ctx, "list uploads", "", "ListMultipartUploadsResult")
 		defer c.end()
 		c.asked = map[string]bool{}
+		c.timeLimit = listingLimit
 
 		// A page is handed over only after the next has come, so the caller
 		// cannot abort the upload that a request names as its marker.
@@ -104,5 +111,9 @@ func (s *S3) checkUpload(op, key, uploadID string) error {
 	}
 	return checkKey(op, s.bucket, key)
 }
+
+// unknownKey is how some stores report an upload that is gone. They may say the
+// same of a missing bucket, so it counts only after a check.
+func (r refusal) unknownKey() bool { return r.Code == "NoSuchKey" }
 
 func (r refusal) unknownUpload() bool { return r.Code == "NoSuchUpload" }

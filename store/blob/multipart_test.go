@@ -68,3 +68,23 @@ func TestPartsAndUploadsAreReadOverAllPages(t *testing.T) {
 		t.Errorf("listed %q", keys)
 	}
 }
+
+func TestNoSuchKeyMeansThatTheUploadIsGoneIfTheBucketExists(t *testing.T) {
+	t.Parallel()
+	b := stacktest.Bucket(t)
+	endpoint := stacktest.Proxy(t, b.Endpoint, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Has("uploadId") {
+			refuse(http.StatusNotFound, "NoSuchKey")(w, r, next)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	for bucket, gone := range map[string]bool{b.Name: true, "no-such-bucket": false} {
+		s := connect(t, b, endpoint, bucket, blob.NewLimiter(1))
+		_, found, listErr := s.LastPart(t.Context(), "a", "id")
+		abortErr := s.Abort(t.Context(), "a", "id")
+		if found || (listErr == nil) != gone || (abortErr == nil) != gone {
+			t.Errorf("bucket %s: found %v, %v; abort: %v", bucket, found, listErr, abortErr)
+		}
+	}
+}

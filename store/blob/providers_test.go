@@ -1,7 +1,6 @@
 package blob_test
 
 import (
-	"crypto/rand"
 	"net/http"
 	"slices"
 	"strings"
@@ -28,6 +27,8 @@ type fixture struct {
 	missing blob.Store // a bucket that does not exist
 	put     func(keys ...string)
 	keys    func() []string
+
+	conditions bool // the store honours conditional deletes
 
 	name   string
 	client *minio.Client // nil outside S3
@@ -58,6 +59,7 @@ func TestConformance(t *testing.T) {
 			}
 			if p.versions {
 				t.Run("VersionsAndLocks", func(t *testing.T) { versionsAndLocks(t, p.bucket(t, true)) })
+				t.Run("ConditionsOnVersions", func(t *testing.T) { conditionsOnVersions(t, p.bucket(t, true)) })
 			}
 		})
 	}
@@ -85,11 +87,17 @@ func minioLacking(versions bool, queries ...string) func(*testing.T) provider {
 }
 
 func seaweed(t *testing.T) provider {
-	cfg, client := startSeaweed(t)
+	server := stacktest.StartSeaweedFS(t)
 	return provider{versions: true, bucket: func(t *testing.T, locked bool) fixture {
-		name := strings.ToLower(rand.Text())
-		must(t, client.MakeBucket(t.Context(), name, minio.MakeBucketOptions{ObjectLocking: locked}))
-		return s3Fixture(t, cfg, client, name)
+		var options []stacktest.BucketOption
+		if locked {
+			options = append(options, stacktest.Locked)
+		}
+		b := server.Bucket(t, options...)
+		cfg := blob.S3Config{Endpoint: b.Endpoint, AccessKey: b.AccessKey, SecretKey: b.SecretKey}
+		f := s3Fixture(t, cfg, b.Client, b.Name)
+		f.conditions = true
+		return f
 	}}
 }
 

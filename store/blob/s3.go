@@ -17,17 +17,23 @@ import (
 // S3Config says where an S3-compatible store is. Endpoint has a scheme. Without
 // keys the usual AWS sources are asked: the environment, the shared files, a
 // web identity, and the container's or instance's role.
-type S3Config struct{ Endpoint, Region, AccessKey, SecretKey, SessionToken string }
+type S3Config struct {
+	Endpoint, Region, AccessKey, SecretKey, SessionToken string
+	// Unconditional sends every delete without its Target's ETag.
+	Unconditional bool
+}
 
 // S3 is a bucket in an S3-compatible store.
 type S3 struct {
 	client *minio.Core
 	bucket string
+	region string
 	limit  *Limiter
 	keys   *keychain
 
-	noBatch   atomic.Bool // the store has no DeleteObjects
-	fractions atomic.Bool // a listing has given a fraction of a second
+	noBatch       atomic.Bool // the store has no DeleteObjects
+	unconditional atomic.Bool // deletes carry no ETag, by the settings or since the store refused one
+	precision     precision
 }
 
 var _ Store = (*S3)(nil)
@@ -57,13 +63,15 @@ func NewS3(cfg S3Config, bucket string, limit *Limiter) (*S3, error) {
 	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = limit.size(), limit.size()
 
 	s := &S3{bucket: bucket, limit: limit, keys: newKeychain(cfg)}
+	// Without a region minio-go spends a request on asking for it.
+	s.region = cmp.Or(cfg.Region, s3utils.GetRegionFromURL(*u), "us-east-1")
+	s.unconditional.Store(cfg.Unconditional)
 	s.noBatch.Store(s3utils.IsGoogleEndpoint(*u))
 	s.client, err = minio.NewCore(u.Host, &minio.Options{
 		Creds:     credentials.New(s.keys),
 		Secure:    secure,
 		Transport: &transport{next: pool, limit: limit},
-		// Without a region minio-go spends a request on asking for it.
-		Region: cmp.Or(cfg.Region, s3utils.GetRegionFromURL(*u), "us-east-1"),
+		Region:    s.region,
 		// One attempt: a hidden retry would hide an unanswered request.
 		MaxRetries: 1,
 	})

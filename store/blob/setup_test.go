@@ -41,6 +41,17 @@ func always(status int, body string) intercept {
 	}
 }
 
+// only hands f the requests of one method, and passes on the rest.
+func only(method string, f intercept) intercept {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == method {
+			f(w, r, next)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
 func must(t *testing.T, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {

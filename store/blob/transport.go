@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	defaultTimeout = time.Minute
+	// maxPages ends a call that has one answer to give, if storage pages on for ever.
+	maxPages = 1000
 	// maxReply is well above a page of 1,000 of the longest keys, escaped.
 	maxReply = 16 << 20
 )
@@ -53,32 +54,26 @@ func (t *transport) send(c *call, req *http.Request) (*http.Response, error) {
 		return nil, context.Canceled
 	}
 	if c.asked != nil {
-		if c.asked[req.URL.RawQuery] {
+		if c.asked[req.URL.RawQuery] || c.maxPages > 0 && len(c.asked) == c.maxPages {
 			return nil, errNoProgress
 		}
 		c.asked[req.URL.RawQuery] = true
 	}
 
-	ctx, cancel := withDeadline(req.Context())
-	defer cancel()
-	if err := t.limit.acquire(ctx); err != nil {
-		return nil, err
+	if c.addConditions != nil {
+		var err error
+		req, err = c.s.withConditions(req, c.addConditions)
+		if err != nil {
+			return nil, err
+		}
 	}
-	defer t.limit.release()
 
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { c.connected.Store(true) },
 	})
-	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	resp, body, err := t.limit.fetch(ctx, c.timeLimit, req, t.next.RoundTrip)
 	if err != nil {
 		return nil, err
-	}
-	// Reading the body now frees the slot before the caller sees a page, so a
-	// caller may delete in the middle of a listing with a single slot.
-	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
-	_ = resp.Body.Close()
-	if err != nil {
-		return nil, fmt.Errorf("read the reply: %w", err)
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 
@@ -103,11 +98,24 @@ func (t *transport) send(c *call, req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, ok := ctx.Deadline(); ok {
-		return ctx, func() {}
-	}
-	return context.WithTimeout(ctx, defaultTimeout)
+// fetch sends a request and reads the whole reply. That frees the slot before the
+// caller sees a page, so it may delete in the middle of a listing with a single slot.
+func (l *Limiter) fetch(
+	ctx context.Context, limit time.Duration, req *http.Request, send func(*http.Request) (*http.Response, error),
+) (resp *http.Response, body []byte, err error) {
+	err = l.do(ctx, limit, func(ctx context.Context) error {
+		resp, err = send(req.WithContext(ctx))
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
+		if err != nil {
+			return fmt.Errorf("read the reply: %w", err)
+		}
+		return nil
+	})
+	return resp, body, err
 }
 
 // rootElement is "" for a body that is not XML.

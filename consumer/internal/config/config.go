@@ -4,6 +4,7 @@
 package config
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -90,7 +91,7 @@ type Retention struct {
 type Purge struct {
 	Enabled             bool          `key:"enabled" help:"delete bytes; false only records deletions"`
 	Lease               time.Duration `key:"lease" help:"how long a dead process can delay its work"`
-	Concurrency         int           `key:"concurrency" help:"storage requests in flight in one process"`
+	Concurrency         int           `key:"concurrency" help:"storage requests in flight to each bucket, in one process"`
 	MaxObjectsPerSecond int           `key:"max_objects_per_second" help:"limit on deletes by all processes together; 0 is none"`
 	MaxFilesPerHour     int           `key:"max_files_per_hour" help:"files purged in any hour without approval; 0 is no limit"`
 	MaxPrefixObjects    int           `key:"max_prefix_objects" help:"largest prefix purged without approval"`
@@ -113,7 +114,15 @@ type Bucket struct {
 	References []string `key:"references"`
 	CDN        CDN      `key:"cdn"`
 	Sweep      Sweep    `key:"sweep"`
+
+	Unconditional Negated `key:"conditional_deletes"`
 }
+
+// Negated holds the opposite of what its key says, so that a setting that is on by default is on in a zero value.
+type Negated bool
+
+// String is the value as it is written under the key.
+func (n Negated) String() string { return strconv.FormatBool(!bool(n)) }
 
 // Default returns the settings that apply where nothing else is given. It has no database and no bucket.
 func Default() Config {

@@ -64,6 +64,12 @@ func TestAccepted(t *testing.T) {
 			c.Buckets = []Bucket{DefaultBucket("one")}
 			c.Buckets[0].Sweep = Sweep{day, true, 0.25}
 		}},
+		"conditional deletes": {
+			input{yaml: "buckets: [{name: one, conditional_deletes: false}, {name: two, conditional_deletes: true}]"},
+			func(c *Config) {
+				c.Buckets = []Bucket{DefaultBucket("one"), DefaultBucket("two")}
+				c.Buckets[0].Unconditional = true
+			}},
 		"merge keys": {input{yaml: "buckets:\n- &b {name: one, unique_keys: yes}\n- {<<: *b, name: two}"}, func(c *Config) {
 			c.Buckets = []Bucket{DefaultBucket("one"), DefaultBucket("two")}
 			c.Buckets[0].UniqueKeys, c.Buckets[1].UniqueKeys = true, true

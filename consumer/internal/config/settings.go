@@ -97,6 +97,10 @@ func assign(field reflect.Value, text string) (err error) {
 		}
 	case *bool:
 		*into, err = parseBool(word)
+	case *Negated:
+		var on bool
+		on, err = parseBool(word)
+		*into = Negated(!on)
 	case *[]Bucket:
 		*into, err = selectBuckets(*into, word)
 	default:
