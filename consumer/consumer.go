@@ -42,7 +42,7 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 		c.buckets = append(c.buckets, b)
 	}
 	var err error
-	if c.db, err = store.Open(cfg.Database.URL, maxWorkers+8); err != nil {
+	if c.db, err = store.Open(cfg.Database.URL, maxWorkers+maxSlow+8); err != nil {
 		return nil, err
 	}
 	if c.app, err = store.OpenApplication(cmp.Or(cfg.Database.ReferencesURL, cfg.Database.URL), cfg.Database.ReferencesTimeout); err != nil {

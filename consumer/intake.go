@@ -8,33 +8,34 @@ import (
 	"github.com/reaper/reaper/consumer/internal/stream"
 )
 
-// intake returns the pass that applies a batch of a lane's events.
-func (s *session) intake(l stream.Lane) func(context.Context, []jetstream.Msg) error {
-	return func(ctx context.Context, batch []jetstream.Msg) error {
-		messages, err := stream.Messages(batch, l.Subjects)
-		if err != nil {
-			return err
-		}
-		sequences := make([]int64, len(messages))
-		for i, m := range messages {
-			sequences[i] = int64(m.Sequence)
-		}
-		applied, err := s.handlers.Apply(ctx, messages)
-		if err == nil {
-			err = s.streams.RecordCommit(ctx, l.Stream(), sequences)
-		}
-		if err != nil {
-			return err
-		}
-		s.log.Debug().Int("events", len(messages)).Int("new", applied.New).Msg("applied")
-		s.applied()
-		return nil
-	}
+// intake is the loop that applies a lane's events. It fetches nothing while a batch is in hand.
+func (s *session) intake(fetching, working context.Context, l stream.Lane) error {
+	return s.consume(fetching, l.Consumer, stream.BatchEvents, func(batch []jetstream.Msg) error {
+		apply := func() error { return s.apply(working, l, batch) }
+		return s.settle(fetching, l.Consumer.CachedInfo().Name, batch, apply)
+	})
 }
 
-// applied wakes the loops that new events may have given work.
-func (s *session) applied() {
+// apply is the pass over one batch of a lane's events.
+func (s *session) apply(ctx context.Context, l stream.Lane, batch []jetstream.Msg) error {
+	messages, err := stream.Messages(batch, l.Subjects)
+	if err != nil {
+		return err
+	}
+	sequences := make([]int64, len(messages))
+	for i, m := range messages {
+		sequences[i] = int64(m.Sequence)
+	}
+	applied, err := s.handlers.Apply(ctx, messages)
+	if err != nil {
+		return err
+	}
+	if err := s.streams.RecordCommit(ctx, l.Stream(), sequences); err != nil {
+		return err
+	}
+	s.log.Debug().Int("events", len(messages)).Int("new", applied.New).Msg("applied")
 	s.wakeRelay.send()
 	s.wakeReceipts.send()
 	s.wakeCascade.send()
+	return nil
 }

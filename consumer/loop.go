@@ -19,42 +19,46 @@ const (
 	maxBackoff = 8 * time.Second
 )
 
-// consume fetches batches of up to size messages and hands them to handle. It
-// is the only place that acks, and it does so only after handle has committed.
-//
-// A batch that fails is held and tried again, and nothing more is fetched
-// meanwhile: a Nak would redeliver at once, or with a delay hold a MaxAckPending slot.
-func (s *session) consume(fetching, working context.Context, from jetstream.Consumer, size int, handle func(context.Context, []jetstream.Msg) error) error {
-	name := from.CachedInfo().Name
-	failed := s.telemetry.Loop(name)
-	var delay backoff
-	var batch []jetstream.Msg
-	for fetching.Err() == nil {
-		var err error
+// consume fetches batches of up to size messages and hands them to take, until ctx ends.
+func (s *session) consume(
+	ctx context.Context, from jetstream.Consumer, size int, take func([]jetstream.Msg) error,
+) error {
+	return s.repeat(ctx, from.CachedInfo().Name, nil, func(context.Context) (time.Duration, error) {
+		batch, err := stream.Fetch(from, size)
 		if len(batch) == 0 {
-			batch, err = stream.Fetch(from, size)
+			return 0, err
 		}
-		if len(batch) > 0 {
-			err = handle(working, batch)
-		}
-		switch {
-		case err == nil:
+		return 0, take(batch)
+	})
+}
+
+// settle hands a batch to handle. It is the only place that acks, and it does so
+// only after handle has committed. It fails only if the session needs a new set-up.
+//
+// A batch that fails is held and tried again until fetching ends: a Nak would
+// redeliver at once, or with a delay hold a MaxAckPending slot.
+func (s *session) settle(fetching context.Context, loop string, batch []jetstream.Msg, handle func() error) error {
+	var delay backoff
+	for {
+		err := handle()
+		if err == nil {
 			for _, m := range batch {
 				_ = m.Ack() // a lost ack is a redelivery, which changes nothing
 			}
-			batch = nil
-			delay.reset()
-		case needsSetUp(err):
+			return nil
+		}
+		if needsSetUp(err) {
 			giveBack(batch)
 			return err
-		default:
-			failed()
-			s.log.Warn().Err(err).Str("loop", name).Msg("failed; trying again")
-			delay.sleep(fetching)
+		}
+		s.telemetry.Loop(loop)()
+		s.log.Warn().Err(err).Str("loop", loop).Msg("failed; trying again")
+		delay.sleep(fetching)
+		if fetching.Err() != nil {
+			giveBack(batch)
+			return nil
 		}
 	}
-	giveBack(batch)
-	return nil
 }
 
 // giveBack lets another process have a batch without waiting out the lease.
@@ -65,7 +69,9 @@ func giveBack(batch []jetstream.Msg) {
 }
 
 // repeat runs a pass again after the time it asks for, or sooner on a signal.
-func (s *session) repeat(ctx context.Context, name string, wake signal, pass func(context.Context) (time.Duration, error)) error {
+func (s *session) repeat(
+	ctx context.Context, name string, wake signal, pass func(context.Context) (time.Duration, error),
+) error {
 	failed := s.telemetry.Loop(name)
 	var delay backoff
 	for ctx.Err() == nil {
@@ -88,8 +94,8 @@ func (s *session) repeat(ctx context.Context, name string, wake signal, pass fun
 
 // needsSetUp reports that the schema, a stream or a consumer is gone.
 func needsSetUp(err error) bool {
-	for _, gone := range []error{jetstream.ErrConsumerDeleted, jetstream.ErrConsumerNotFound, jetstream.ErrStreamNotFound,
-		jetstream.ErrNoStreamResponse, nats.ErrNoResponders, nats.ErrConnectionClosed} {
+	for _, gone := range []error{jetstream.ErrConsumerDeleted, jetstream.ErrConsumerNotFound,
+		jetstream.ErrStreamNotFound, jetstream.ErrNoStreamResponse, nats.ErrNoResponders, nats.ErrConnectionClosed} {
 		if errors.Is(err, gone) {
 			return true
 		}

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -14,20 +15,43 @@ type cleanupMessage struct {
 	IDs []int64 `json:"ids"`
 }
 
-// purge is the pass over one cleanup message.
-func (s *session) purge(ctx context.Context, batch []jetstream.Msg) error {
-	m := batch[0]
+// work is the loop of one worker. It fetches the next cleanup message when the last is done or slow.
+func (s *session) work(fetching, working context.Context, slow slowBatches) error {
+	return s.consume(fetching, s.streams.Work, 1, func(batch []jetstream.Msg) error {
+		purge := func() error { return s.purge(working, batch[0]) }
+		slow.run(func() error { return s.settle(fetching, s.streams.Names.PurgeConsumer, batch, purge) })
+		return nil
+	})
+}
+
+// purge is the pass over one cleanup message. A batch that fails is given up, since its rows
+// stay open and the relay sends them again. The message is held only while no commit can be
+// recorded, and then no other batch could go on either.
+func (s *session) purge(ctx context.Context, m jetstream.Msg) error {
 	s.wakeRelay.send() // the work queue has room again
 	var body cleanupMessage
 	if err := json.Unmarshal(m.Data(), &body); err != nil {
 		s.log.Warn().Err(err).Msg("dropping a message on the work queue that is not a list of cleanups")
 		return nil
 	}
-	err := s.handlers.Purge(ctx, handlers.Batch{IDs: body.IDs, Look: s.streams.CheckIntake, Reach: s.streams.Reach, Progress: func() { _ = m.InProgress() }})
+	failure := s.handlers.Purge(ctx, handlers.Batch{
+		IDs:      body.IDs,
+		Look:     s.streams.CheckIntake,
+		Reach:    s.streams.Reach,
+		Progress: func() { _ = m.InProgress() },
+	})
 	s.wakeRelay.send()
 	s.wakeReceipts.send()
-	if err != nil {
-		return err
+	if needsSetUp(failure) {
+		return failure
 	}
-	return s.streams.RecordCommit(ctx, "", nil)
+	if err := s.streams.RecordCommit(ctx, "", nil); err != nil {
+		return errors.Join(failure, err)
+	}
+	if failure != nil {
+		loop := s.streams.Names.PurgeConsumer
+		s.telemetry.Loop(loop)()
+		s.log.Warn().Err(failure).Str("loop", loop).Msg("a batch of cleanups failed; the relay will send them again")
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// drainTime is how long work in hand may go on after a shutdown begins.
 	drainTime = 20 * time.Second
-	// maxWorkers bounds the batches that one process purges at once.
+	// maxWorkers bounds the batches that one process purges at once, not counting the slow ones.
 	maxWorkers = 6
 )
 
@@ -37,7 +37,8 @@ func New(cfg config.Config, log zerolog.Logger) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{core: c}
-	s.telemetry = telemetry.New(telemetry.Process{PurgeEnabled: cfg.Purge.Enabled, Ready: s.Ready, Status: s.gauges}, log)
+	process := telemetry.Process{PurgeEnabled: cfg.Purge.Enabled, Ready: s.Ready, Status: s.gauges}
+	s.telemetry = telemetry.New(process, log)
 	s.handlers.Observe(s.telemetry)
 	return s, nil
 }
@@ -117,10 +118,11 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 		time.AfterFunc(drainTime, abandon)
 	})
 	for _, l := range s.streams.Lanes {
-		group.Go(func() error { return s.consume(fetching, working, l.Consumer, stream.BatchEvents, s.intake(l)) })
+		group.Go(func() error { return s.intake(fetching, working, l) })
 	}
+	slow := newSlowBatches(group)
 	for range min(s.cfg.Purge.Concurrency, maxWorkers) {
-		group.Go(func() error { return s.consume(fetching, working, s.streams.Work, 1, s.purge) })
+		group.Go(func() error { return s.work(fetching, working, slow) })
 	}
 	group.Go(func() error { return s.repeat(fetching, "relay", s.wakeRelay, (&relay{session: s}).pass) })
 	group.Go(func() error { return s.repeat(fetching, "receipts", s.wakeReceipts, s.publishReceipts) })
@@ -143,7 +145,8 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 func (s *session) checkBuckets(ctx context.Context) {
 	for _, b := range s.buckets {
 		if err := b.Store.Check(ctx); err != nil && ctx.Err() == nil {
-			s.log.Error().Err(err).Str("bucket", b.Name).Msg("the bucket cannot be listed; its cleanups wait until it can")
+			s.log.Error().Err(err).Str("bucket", b.Name).
+				Msg("the bucket cannot be listed; its cleanups wait until it can")
 		}
 	}
 }

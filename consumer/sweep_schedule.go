@@ -41,7 +41,8 @@ func (s *session) sweepIfDue(ctx context.Context, b config.Bucket) error {
 	}
 	request := operator.Aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.Retention.Grace,
 		MaxShare: b.Sweep.MaxShare, Apply: b.Sweep.Apply,
-		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) }}, s.cfg.Retention)
+		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) },
+	}, s.cfg.Retention)
 	orphans := s.runSweep(ctx, "orphans", s.handlers.SweepOrphans, request)
 	uploads := s.runSweep(ctx, "uploads", s.handlers.SweepUploads, request)
 
@@ -56,8 +57,12 @@ func (s *session) sweepIfDue(ctx context.Context, b config.Bucket) error {
 	return lease.Release(ending, min(b.Sweep.Every, sweepRetry))
 }
 
-// runSweep logs one sweep, and reports whether it came to an answer. A refusal is one: trying sooner would not change it.
-func (s *session) runSweep(ctx context.Context, name string, sweep func(context.Context, handlers.Sweep) (handlers.SweepResult, error), request handlers.Sweep) bool {
+// runSweep logs one sweep, and reports whether it came to an answer.
+// A refusal is one: trying sooner would not change it.
+func (s *session) runSweep(
+	ctx context.Context, name string, sweep func(context.Context, handlers.Sweep) (handlers.SweepResult, error),
+	request handlers.Sweep,
+) bool {
 	r, err := sweep(ctx, request)
 	_, refused := errors.AsType[handlers.SweepRefused](err)
 	level, message := zerolog.InfoLevel, "swept"

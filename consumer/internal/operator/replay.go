@@ -53,7 +53,8 @@ func (o *Operator) Replay(ctx context.Context, opts ReplayOptions) (Replayed, er
 	if err != nil {
 		return Replayed{}, err
 	}
-	r := &replay{Operator: o, streams: streams, opts: opts, result: Replayed{DryRun: opts.DryRun, Incomplete: []string{}}}
+	r := &replay{Operator: o, streams: streams, opts: opts}
+	r.result = Replayed{DryRun: opts.DryRun, Incomplete: []string{}}
 	from := map[string]uint64{}
 	for _, name := range streams.Streams() {
 		from[name] = opts.FromSeq

@@ -16,7 +16,8 @@ import (
 )
 
 // ErrUnapplied refuses to end a history gap while stored events are missing from the database.
-var ErrUnapplied = errors.New("stored events are not applied; run `reaper replay` first, or accept their loss with --force")
+var ErrUnapplied = errors.New(
+	"stored events are not applied; run `reaper replay` first, or accept their loss with --force")
 
 // unreplayable is a stream that has dropped events which the database may lack. It is an ErrUnapplied.
 type unreplayable string
@@ -93,7 +94,8 @@ func (o *Operator) closeGaps(ctx context.Context, force bool, result *Resumed) e
 	lostCommits := slices.ContainsFunc(gaps, stream.LostCommits)
 	marks = nil
 	for name, info := range infos {
-		if lostCommits && !force && info.Config.Retention != jetstream.LimitsPolicy && info.State.LastSeq >= from[name] {
+		forgets := info.Config.Retention != jetstream.LimitsPolicy
+		if lostCommits && !force && forgets && info.State.LastSeq >= from[name] {
 			return unreplayable(name)
 		}
 		marks = append(marks, stream.MarkAt(info, info.State.LastSeq))

@@ -25,7 +25,8 @@ const (
 func (b *Binding) openGap(ctx context.Context, db store.Reader, evidence, cause string) error {
 	opened, err := db.OpenGap(ctx, evidence, cause)
 	if opened {
-		b.log.Error().Str("cause", cause).Msg("history_gap: nothing is purged until `reaper replay` and `reaper resume`")
+		b.log.Error().Str("cause", cause).
+			Msg("history_gap: nothing is purged until `reaper replay` and `reaper resume`")
 	}
 	return err
 }

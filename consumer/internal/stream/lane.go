@@ -14,8 +14,10 @@ import (
 // protects reports whether events on a subject can only keep data. They have a
 // consumer of their own, and no claim is made while it is behind.
 func protects(subject string) bool {
-	return !slices.Contains([]string{events.SubjectFileDeleted, events.SubjectUploadAbandoned, events.SubjectTranscodeFailed,
-		events.SubjectObjectSuperseded, events.SubjectProjectDeleted, events.SubjectTenantDeleted}, subject)
+	return !slices.Contains([]string{
+		events.SubjectFileDeleted, events.SubjectUploadAbandoned, events.SubjectTranscodeFailed,
+		events.SubjectObjectSuperseded, events.SubjectProjectDeleted, events.SubjectTenantDeleted,
+	}, subject)
 }
 
 // Lane is a durable consumer of events on one stream.

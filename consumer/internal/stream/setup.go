@@ -36,7 +36,8 @@ func (b *Binding) SetUp(ctx context.Context, ackWait time.Duration) error {
 		{Name: b.Names.Work, Subjects: []string{b.Names.WorkSubjects}, Replicas: cfg.Replicas,
 			Retention: jetstream.WorkQueuePolicy},
 		b.commitsConfig(),
-		{Name: b.Names.Receipts, Subjects: []string{b.Names.ReceiptPrefix + ">"}, Replicas: cfg.Replicas, MaxAge: cfg.MaxAge},
+		{Name: b.Names.Receipts, Subjects: []string{b.Names.ReceiptPrefix + ">"},
+			Replicas: cfg.Replicas, MaxAge: cfg.MaxAge},
 	} {
 		stream, err := ensureStream(ctx, b.js, want)
 		if err == nil {
