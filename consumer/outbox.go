@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,27 +22,79 @@ func (s *session) publishEnqueued(ctx context.Context) (time.Duration, error) {
 	if waiting, err := s.db.HasEnqueued(ctx); !waiting {
 		return next, err
 	}
-	err := s.db.InTx(ctx, store.Queue, func(tx *store.Tx) error {
-		enqueued, err := tx.TakeEnqueued(ctx, stream.BatchEvents)
-		if err != nil || len(enqueued) == 0 {
+	buried, burialErr := s.buryOversized(ctx)
+	var moved int
+	err := s.db.InTx(ctx, store.Queue, func(tx *store.Tx) (err error) {
+		moved, err = s.moveEnqueued(ctx, tx)
+		return err
+	})
+	if buried || moved > 0 {
+		next = 0
+	}
+	return next, errors.Join(burialErr, err)
+}
+
+// moveEnqueued returns how many events left the outbox. One that NATS will never take
+// becomes a dead letter. One that it does not take now stays, and the others go on.
+func (s *session) moveEnqueued(ctx context.Context, tx *store.Tx) (int, error) {
+	enqueued, err := tx.TakeEnqueued(ctx, stream.BatchEvents)
+	if err != nil {
+		return 0, err
+	}
+	messages := make([]*nats.Msg, len(enqueued))
+	for i, e := range enqueued {
+		messages[i] = &nats.Msg{Subject: events.WithPrefix(s.cfg.NATS.SubjectPrefix, e.Subject), Data: e.Body,
+			Header: nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("outbox-%d-%d", e.ID, e.At.UnixMicro())}}}
+	}
+	var staying []store.Enqueued
+	var failure error
+	for i, err := range stream.PublishAll(ctx, s.js, messages) {
+		switch {
+		case stream.TooLarge(err):
+			if err := s.buryEnqueued(ctx, tx, enqueued[i], err); err != nil {
+				return 0, err
+			}
+		case needsSetUp(err):
+			return 0, err
+		case err != nil:
+			staying = append(staying, enqueued[i])
+			failure = err
+		}
+	}
+	if len(staying) == len(enqueued) {
+		return 0, failure
+	}
+	if failure != nil {
+		s.log.Warn().Err(failure).Int("events", len(staying)).Msg("NATS did not take some events; they stay in the outbox")
+	}
+	return len(enqueued) - len(staying), tx.ReturnEnqueued(ctx, staying)
+}
+
+// buryOversized makes a dead letter of the next event that is too large to read, if there is one.
+func (s *session) buryOversized(ctx context.Context) (bool, error) {
+	id, err := s.db.NextOversized(ctx, stream.BatchEvents)
+	if err != nil || id == 0 {
+		return false, err
+	}
+	err = s.db.InTx(ctx, store.Queue, func(tx *store.Tx) error {
+		e, err := tx.LockOversized(ctx, id)
+		if err != nil {
 			return err
 		}
-		next = 0
-		messages := make([]*nats.Msg, len(enqueued))
-		for i, e := range enqueued {
-			messages[i] = &nats.Msg{Subject: events.WithPrefix(s.cfg.NATS.SubjectPrefix, e.Subject), Data: e.Body,
-				Header: nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("outbox-%d-%d", e.ID, e.At.UnixMicro())}}}
+		cause := fmt.Errorf("the body has %d bytes, and the limit of reaper.enqueue is %d", e.Size, store.MaxEnqueuedBytes)
+		if err := s.buryEnqueued(ctx, tx, e.Enqueued, cause); err != nil {
+			return err
 		}
-		for i, err := range stream.PublishAll(ctx, s.js, messages) {
-			if e := enqueued[i]; stream.TooLarge(err) {
-				s.log.Warn().Err(err).Msg("an enqueued event is too large for NATS; see `reaper dead list`")
-				err = s.handlers.Bury(ctx, tx, handlers.Message{Subject: e.Subject, Body: e.Body, Stream: "reaper.outbox", Sequence: uint64(e.ID), Stored: e.At}, err)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return tx.MoveOversized(ctx, e, s.cfg.Layout())
 	})
-	return next, err
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *session) buryEnqueued(ctx context.Context, tx *store.Tx, e store.Enqueued, cause error) error {
+	s.log.Warn().Err(cause).Msg("an enqueued event is too large; see `reaper dead list`")
+	m := handlers.Message{Subject: e.Subject, Body: e.Body, Stream: store.OutboxStream, Sequence: uint64(e.ID), Stored: e.At}
+	return s.handlers.Bury(ctx, tx, m, cause)
 }

@@ -5,12 +5,17 @@ import (
 	"time"
 )
 
+// passBytes is where one pass over the outbox or the receipts stops taking more.
+const passBytes = 1 << 20
+
 // Enqueued is an event that an application committed with reaper.enqueue.
 type Enqueued struct {
 	ID      int64     `db:"id"`
 	Subject string    `db:"subject"`
 	Body    []byte    `db:"body"`
 	At      time.Time `db:"enqueued_at"`
+	// Protects says that the event can only keep data.
+	Protects bool `db:"protects"`
 }
 
 // HasEnqueued reports whether the outbox holds anything.
@@ -18,7 +23,8 @@ func (r Reader) HasEnqueued(ctx context.Context) (bool, error) {
 	return one[bool](ctx, r, `SELECT min(id) IS NOT NULL FROM reaper.outbox`)
 }
 
-// TakeEnqueued removes the oldest events, up to about 16 MB. The caller commits
+// TakeEnqueued removes the oldest events, and the oldest that protect data, each up
+// to limit and about passBytes. It leaves the oversized ones. The caller commits
 // once JetStream has them. One process takes at a time, which keeps their order.
 //
 // Events that protect data overtake a flood of deletions. A restore waits 2 s
@@ -29,15 +35,27 @@ func (tx *Tx) TakeEnqueued(ctx context.Context, limit int) ([]Enqueued, error) {
 		return nil, err
 	}
 	return all[Enqueued](ctx, tx.Reader, `
-		WITH taken AS (DELETE FROM reaper.outbox WHERE id = ANY (ARRAY(
-			SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS before
-				FROM ((SELECT id, octet_length(body) AS size FROM reaper.outbox ORDER BY id LIMIT $1)
-					UNION SELECT id, size FROM (SELECT id, octet_length(body) AS size, subject, enqueued_at
-						FROM reaper.outbox WHERE protects ORDER BY id LIMIT $1) protecting
-					WHERE subject !~ '(restored|undone)$' OR enqueued_at < now() - interval '2s') oldest) sized
-			WHERE before < 16e6))
-			RETURNING id, subject, body, enqueued_at)
-		SELECT * FROM taken ORDER BY id`, limit)
+		WITH next AS (
+			(SELECT false AS overtakes, id, octet_length(body) AS size FROM reaper.outbox ORDER BY id LIMIT $1)
+			UNION ALL
+			SELECT true, id, size FROM (SELECT id, octet_length(body) AS size, subject, enqueued_at
+				FROM reaper.outbox WHERE protects ORDER BY id LIMIT $1) protecting
+			WHERE subject !~ '(restored|undone)$' OR enqueued_at < now() - interval '2s'),
+		sized AS (
+			SELECT id, sum(size) OVER (PARTITION BY overtakes ORDER BY id) - size AS before FROM next WHERE size <= $3),
+		taken AS (
+			DELETE FROM reaper.outbox WHERE id = ANY (ARRAY(SELECT id FROM sized WHERE before < $2))
+			RETURNING id, subject, body, protects, enqueued_at)
+		SELECT * FROM taken ORDER BY id`, limit, passBytes, MaxEnqueuedBytes)
+}
+
+// ReturnEnqueued puts events that this transaction took back in their places.
+func (tx *Tx) ReturnEnqueued(ctx context.Context, enqueued []Enqueued) error {
+	return write(ctx, tx.Reader, `
+		INSERT INTO reaper.outbox (id, subject, body, protects, enqueued_at) OVERRIDING SYSTEM VALUE
+		SELECT "ID", "Subject", convert_from(decode("Body", 'base64'), 'UTF8'), "Protects", "At"
+		FROM json_to_recordset($1) AS e ("ID" bigint, "Subject" text, "Body" text, "Protects" boolean, "At" timestamptz)`,
+		enqueued)
 }
 
 // OutboxLook is the time, and the ids of the oldest and newest events in the

@@ -16,21 +16,25 @@ type Outgoing struct {
 	Body []byte
 }
 
-// QueueReceipts stores receipts for the relay, as lines of "subject id JSON".
+// QueueReceipts stores receipts for the relay, as lines of "subject id JSON"
+// in rows of about passBytes.
 func (tx *Tx) QueueReceipts(ctx context.Context, receipts []events.Receipt) error {
-	if len(receipts) == 0 {
-		return nil
-	}
-	batch := make([]byte, 0, 512*len(receipts))
-	for _, r := range receipts {
+	batch := make([]byte, 0, min(512*len(receipts), passBytes))
+	for i, r := range receipts {
 		body, err := r.MarshalJSON()
 		if err != nil {
 			return err
 		}
 		batch = fmt.Appendf(batch, "%s %s %s\n", r.Subject(), r.ID, body)
+		if len(batch) < passBytes && i < len(receipts)-1 {
+			continue
+		}
+		if _, err := tx.exec(ctx, `INSERT INTO reaper.receipts (batch) VALUES ($1)`, batch); err != nil {
+			return err
+		}
+		batch = batch[:0]
 	}
-	_, err := tx.exec(ctx, `INSERT INTO reaper.receipts (batch) VALUES ($1)`, batch)
-	return err
+	return nil
 }
 
 // HasReceipts reports whether any receipt waits to be published.
@@ -38,13 +42,15 @@ func (r Reader) HasReceipts(ctx context.Context) (bool, error) {
 	return one[bool](ctx, r, `SELECT min(id) IS NOT NULL FROM reaper.receipts`)
 }
 
-// TakeReceipts removes the oldest receipts. The caller commits once JetStream has them.
+// TakeReceipts removes the oldest receipts, about passBytes of them.
+// The caller commits once JetStream has them.
 func (tx *Tx) TakeReceipts(ctx context.Context) ([]Outgoing, error) {
 	batches, err := all[[]byte](ctx, tx.Reader, `
-		WITH taken AS (DELETE FROM reaper.receipts
-			WHERE id = ANY (ARRAY(SELECT id FROM reaper.receipts ORDER BY id LIMIT 4 FOR UPDATE SKIP LOCKED))
+		WITH next AS (SELECT id, octet_length(batch) AS size FROM reaper.receipts ORDER BY id LIMIT 4 FOR UPDATE SKIP LOCKED),
+		sized AS (SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM next),
+		taken AS (DELETE FROM reaper.receipts WHERE id = ANY (ARRAY(SELECT id FROM sized WHERE before < $1))
 			RETURNING id, batch)
-		SELECT batch FROM taken ORDER BY id`)
+		SELECT batch FROM taken ORDER BY id`, passBytes)
 	var receipts []Outgoing
 	for _, batch := range batches {
 		for line := range bytes.Lines(batch) {

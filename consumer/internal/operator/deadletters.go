@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/reaper/reaper/store"
 )
@@ -12,7 +13,17 @@ func (o *Operator) DeadLetter(ctx context.Context, id int64) (store.DeadLetter, 
 }
 
 // Retry applies a dead letter again under today's configuration.
-func (o *Operator) Retry(ctx context.Context, id int64) error { return o.handlers.Retry(ctx, id) }
+func (o *Operator) Retry(ctx context.Context, id int64) error {
+	size, err := o.db.OversizedLetter(ctx, id)
+	if err != nil {
+		return err
+	}
+	if size > 0 {
+		return fmt.Errorf("the body has %d bytes, and the limit of reaper.enqueue is %d; "+
+			"enqueue a smaller event, then discard this one", size, store.MaxEnqueuedBytes)
+	}
+	return o.handlers.Retry(ctx, id)
+}
 
 // Discard resolves a dead letter without applying it.
 func (o *Operator) Discard(ctx context.Context, id int64) error { return o.handlers.Discard(ctx, id) }
