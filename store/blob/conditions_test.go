@@ -56,7 +56,8 @@ func conditionalDeletes(t *testing.T, f fixture) {
 			wantChanged(t, errs[1])
 		}
 		f.want(t, changed)
-		wantChanged(t, f.Delete(t.Context(), noHurry, []blob.Target{{Key: changed, ETag: staleETag}, {Key: changed, ETag: "<&>"}})...)
+		stale := []blob.Target{{Key: changed, ETag: "<&>"}, {Key: changed, ETag: staleETag}}
+		wantChanged(t, f.Delete(t.Context(), noHurry, stale)...)
 		must(t, f.Delete(t.Context(), noHurry, []blob.Target{seen(t, f, changed)})...)
 		f.want(t)
 	}
@@ -118,9 +119,12 @@ func TestOnlyARefusalOfTheFormTurnsConditionsOff(t *testing.T) {
 		"no batches": {refused: []string{"batch+if", "batch"}, with: lacking, want: "batch+if batch single+if single+if"},
 		"neither": {refused: []string{"batch+if", "batch", "single+if"}, with: lacking,
 			want: "batch+if batch single+if single single"},
-		"denied":  {refused: []string{"batch+if"}, with: refuse(403, "AccessDenied"), fails: true, want: "batch+if batch+if"},
-		"invalid": {refused: []string{"batch+if"}, with: refuse(400, "InvalidRequest"), fails: true, want: "batch+if batch+if"},
-		"broken":  {refused: []string{"batch+if"}, with: refuse(500, "InternalError"), fails: true, want: "batch+if batch+if"},
+		"denied": {refused: []string{"batch+if"}, with: refuse(403, "AccessDenied"), fails: true,
+			want: "batch+if batch+if"},
+		"invalid": {refused: []string{"batch+if"}, with: refuse(400, "InvalidRequest"), fails: true,
+			want: "batch+if batch+if"},
+		"broken": {refused: []string{"batch+if"}, with: refuse(500, "InternalError"), fails: true,
+			want: "batch+if batch+if"},
 	} {
 		b := stacktest.Bucket(t)
 		var mu sync.Mutex

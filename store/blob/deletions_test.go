@@ -43,12 +43,14 @@ func TestADeleteDoesNotWaitForASlotPastSendBy(t *testing.T) {
 	arrived := make(chan struct{})
 	release := make(chan struct{})
 	limit := blob.NewLimiter(1)
-	s := connect(t, b, stacktest.Proxy(t, b.Endpoint, only(http.MethodGet, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	hold := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		close(arrived)
 		<-release
 		next.ServeHTTP(w, r)
-	})), b.Name, limit)
-	infrai, err := blob.NewInfrai(blob.InfraiConfig{Endpoint: new(infraiServer).start(t).url, APIKey: infraiKey}, infraiBucket, limit)
+	}
+	s := connect(t, b, stacktest.Proxy(t, b.Endpoint, only(http.MethodGet, hold)), b.Name, limit)
+	cfg := blob.InfraiConfig{Endpoint: new(infraiServer).start(t).url, APIKey: infraiKey}
+	infrai, err := blob.NewInfrai(cfg, infraiBucket, limit)
 	must(t, err)
 	checked := make(chan error)
 	go func() { checked <- s.Check(t.Context()) }()

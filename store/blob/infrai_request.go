@@ -110,7 +110,8 @@ func (s *Infrai) exchange(ctx context.Context, r infraiRequest) (exchange, []byt
 		// request again unseen, which would hide an unanswered one.
 		req.Header[strings.ToLower("Idempotency-Key")] = []string{rand.Text()}
 	}
-	resp, body, err := s.limit.fetch(ctx, limitFor(r.listed, listingLimit), req, s.client.Do)
+	limit := limitFor(r.listed, listingLimit)
+	resp, body, err := s.limit.fetch(ctx, limit, req, s.client.Do) //nolint:bodyclose // fetch has closed it
 	if err != nil {
 		return exchange{}, nil, err
 	}

@@ -102,20 +102,23 @@ func (t *transport) send(c *call, req *http.Request) (*http.Response, error) {
 // caller sees a page, so it may delete in the middle of a listing with a single slot.
 func (l *Limiter) fetch(
 	ctx context.Context, limit time.Duration, req *http.Request, send func(*http.Request) (*http.Response, error),
-) (resp *http.Response, body []byte, err error) {
-	err = l.do(ctx, limit, func(ctx context.Context) error {
-		resp, err = send(req.WithContext(ctx))
+) (*http.Response, []byte, error) {
+	var reply *http.Response
+	var body []byte
+	err := l.do(ctx, limit, func(ctx context.Context) error {
+		resp, err := send(req.WithContext(ctx))
 		if err != nil {
 			return err
 		}
 		defer resp.Body.Close()
+		reply = resp
 		body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
 		if err != nil {
 			return fmt.Errorf("read the reply: %w", err)
 		}
 		return nil
 	})
-	return resp, body, err
+	return reply, body, err
 }
 
 // rootElement is "" for a body that is not XML.

@@ -109,7 +109,9 @@ func StartSeaweedFS(t testing.TB) *SeaweedFS {
 	// The shell ends the server when its input closes, so also if the tests are killed.
 	cmd := exec.Command("sh", append([]string{"-c", `"$@" >log 2>&1 & read -r _; kill -9 $!; wait`, "sh", findWeed(t)}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_ACCESS_KEY_ID=" + s.accessKey, "AWS_SECRET_ACCESS_KEY=" + s.secretKey}
+	cmd.Env = []string{
+		"HOME=" + dir, "TMPDIR=" + dir, "AWS_ACCESS_KEY_ID=" + s.accessKey, "AWS_SECRET_ACCESS_KEY=" + s.secretKey,
+	}
 	input, err := cmd.StdinPipe()
 	checkSeaweed(t, err)
 	checkSeaweed(t, cmd.Start())
