@@ -22,13 +22,16 @@ func (s *session) publishEnqueued(ctx context.Context) (time.Duration, error) {
 	if waiting, err := s.db.HasEnqueued(ctx); !waiting {
 		return next, err
 	}
-	buried, burialErr := s.buryOversized(ctx)
+	found, burialErr := s.buryOversized(ctx)
+	if found && burialErr == nil {
+		return poll / 100, nil // there may be more, which must not be read either
+	}
 	var moved int
 	err := s.db.InTx(ctx, store.Queue, func(tx *store.Tx) (err error) {
 		moved, err = s.moveEnqueued(ctx, tx)
 		return err
 	})
-	if buried || moved > 0 {
+	if moved > 0 {
 		next = 0
 	}
 	return next, errors.Join(burialErr, err)
@@ -70,9 +73,14 @@ func (s *session) moveEnqueued(ctx context.Context, tx *store.Tx) (int, error) {
 	return len(enqueued) - len(staying), tx.ReturnEnqueued(ctx, staying)
 }
 
-// buryOversized makes a dead letter of the next event that is too large to read, if there is one.
+// buryOversized makes a dead letter of the next event that is too large to publish, without
+// reading it. It reports whether there was one.
 func (s *session) buryOversized(ctx context.Context) (bool, error) {
-	id, err := s.db.NextOversized(ctx, stream.BatchEvents)
+	limit, source := s.js.Conn().MaxPayload(), "the NATS server's max_payload"
+	if limit > store.MaxEnqueuedBytes {
+		limit, source = store.MaxEnqueuedBytes, "the limit of reaper.enqueue"
+	}
+	id, err := s.db.NextOversized(ctx, stream.BatchEvents, limit)
 	if err != nil || id == 0 {
 		return false, err
 	}
@@ -81,16 +89,16 @@ func (s *session) buryOversized(ctx context.Context) (bool, error) {
 		if err != nil {
 			return err
 		}
-		cause := fmt.Errorf("the body has %d bytes, and the limit of reaper.enqueue is %d", e.Size, store.MaxEnqueuedBytes)
+		cause := fmt.Errorf("the body has %d bytes, and %s is %d", e.Size, source, limit)
 		if err := s.buryEnqueued(ctx, tx, e.Enqueued, cause); err != nil {
 			return err
 		}
 		return tx.MoveOversized(ctx, e, s.cfg.Layout())
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		return false, nil
+		return true, nil // another process has it
 	}
-	return err == nil, err
+	return true, err
 }
 
 func (s *session) buryEnqueued(ctx context.Context, tx *store.Tx, e store.Enqueued, cause error) error {

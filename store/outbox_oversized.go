@@ -16,7 +16,8 @@ const MaxEnqueuedBytes = 8 << 20
 // OutboxStream is what the dead letter of an enqueued event has for a stream. Its sequence is the event's id.
 const OutboxStream = "reaper.outbox"
 
-// Oversized is an enqueued event above MaxEnqueuedBytes. Its Body has only the tenant_id and file_id of the real one.
+// Oversized is an enqueued event that is too large to publish.
+// Its Body has only the tenant_id and file_id of the real one.
 type Oversized struct {
 	Enqueued
 	Size int64 `db:"size"`
@@ -29,13 +30,13 @@ const enqueuedFields = `event AS MATERIALIZED (SELECT body::jsonb AS whole FROM 
 		WHEN whole ? 'data_base64' THEN '{}'
 		ELSE coalesce(whole->'data', whole) END AS doc FROM event)`
 
-// NextOversized returns the id of an oversized event among the next limit that
+// NextOversized returns the id of an event above maxBytes among the next limit that
 // TakeEnqueued looks at, or zero. It reads no body.
-func (r Reader) NextOversized(ctx context.Context, limit int) (int64, error) {
+func (r Reader) NextOversized(ctx context.Context, limit int, maxBytes int64) (int64, error) {
 	return one[int64](ctx, r, `SELECT coalesce(min(id), 0) FROM (
 		(SELECT id, octet_length(body) AS size FROM reaper.outbox ORDER BY id LIMIT $1) UNION ALL
 		(SELECT id, octet_length(body) FROM reaper.outbox WHERE protects ORDER BY id LIMIT $1)) next
-		WHERE size > $2`, limit, MaxEnqueuedBytes)
+		WHERE size > $2`, limit, maxBytes)
 }
 
 // LockOversized returns ErrNotFound if another process has the event, or has moved it.
@@ -76,14 +77,15 @@ func (tx *Tx) nameOversized(ctx context.Context, e Oversized, layout []events.Bu
 		depths = append(depths, int64(max(1, strings.Count(b.Namespace, "/"))))
 	}
 	_, err := tx.exec(ctx, `WITH `+enqueuedFields+`,
+		artifacts AS (
+			SELECT artifact FROM fields, unnest(ARRAY['derivatives', 'outputs']) list,
+				jsonb_array_elements(CASE jsonb_typeof(doc->list) WHEN 'array' THEN doc->list END) artifact),
 		paths AS (
-			SELECT value #>> '{}' AS path FROM fields, unnest(ARRAY['$.key', '$.staging_key',
-				'$.derivatives[*].key', '$.outputs[*].key']::jsonpath[]) query, jsonb_path_query(doc, query) value
+			SELECT unnest(ARRAY[doc->>'key', doc->>'staging_key']) AS path FROM fields
 			UNION ALL
-			SELECT rtrim(value #>> '{}', '/') || '/' FROM fields, unnest(ARRAY[
-				'$.derivatives[*].prefix', '$.outputs[*].prefix']::jsonpath[]) query, jsonb_path_query(doc, query) value),
+			SELECT unnest(ARRAY[artifact->>'key', rtrim(artifact->>'prefix', '/') || '/']) FROM artifacts),
 		buckets AS (
-			SELECT bucket, CASE WHEN (SELECT count(*) FROM paths) > 10000 THEN depth ELSE 64 END AS depth
+			SELECT bucket, CASE WHEN (SELECT count(path) FROM paths) > 10000 THEN depth ELSE 64 END AS depth
 			FROM unnest($4::text[], $5::int[]) AS b (bucket, depth)),
 		places AS (
 			SELECT DISTINCT bucket,

@@ -79,6 +79,7 @@ func TestAFetchIsBoundedInBytesAndInCount(t *testing.T) {
 
 func TestAnOversizedEnqueuedEventBecomesANarrowDeadLetter(t *testing.T) {
 	w := newWorld(t)
+	w.withMaxPayload(2 * store.MaxEnqueuedBytes)
 	w.bucket.Put("t1/restored", "t1/named", "t1/hls/1.ts", "t1/other", "t2/any", "t3/other")
 	tick()
 	_, err := consumer.Migrate(t.Context(), w.cfg)
@@ -128,12 +129,16 @@ func TestAnEnqueuedEventThatNATSRefusesHoldsUpNoOther(t *testing.T) {
 	w.must(err)
 	w.enqueueSQL("hold.released", `'{"tenant_id":"t1","hold_id":"é"}'`)
 	waiting := w.text(`SELECT * FROM reaper.outbox`)
-	w.enqueueSQL("file.created", `jsonb_build_object('tenant_id', 't1', 'file_id', 'large', 'padding', repeat('x', 2000000))`)
+	w.must(consumer.EnsureStreams(t.Context(), w.js, w.cfg.NATS))
+	w.limitMessages("REAPER_EVENTS", 10_000)
+	w.enqueueSQL("file.created", `jsonb_build_object('file_id', 'max_payload', 'padding', repeat('x', 2000000))`)
+	w.enqueueSQL("file.created", `jsonb_build_object('file_id', 'max_msg_size', 'padding', repeat('x', 20000))`)
 	w.enqueueSQL("file.created", `'{"tenant_id":"t1","file_id":"small","key":"t1/small"}'`)
 	w.start()
 	w.awaitRows("small", `SELECT file_id FROM reaper.file_status`)
 	w.awaitRows(waiting, `SELECT * FROM reaper.outbox`)
-	w.want("large", `SELECT file_id FROM reaper.dead_letters`)
+	w.want("max_payload true; max_msg_size false",
+		`SELECT file_id, cause LIKE '%max_payload is 1048576' FROM reaper.dead_letters ORDER BY sequence`)
 
 	full.MaxBytes = -1
 	_, err = w.js.UpdateStream(t.Context(), full)
