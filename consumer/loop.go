@@ -54,9 +54,11 @@ func (s *session) settle(fetching context.Context, loop string, batch []jetstrea
 		s.telemetry.Loop(loop)()
 		s.log.Warn().Err(err).Str("loop", loop).Msg("failed; trying again")
 		delay.sleep(fetching)
-		if fetching.Err() != nil {
+		select {
+		case <-fetching.Done():
 			giveBack(batch)
 			return nil
+		default:
 		}
 	}
 }

@@ -53,7 +53,7 @@ func Open(cfg config.Config, log zerolog.Logger) (*Operator, error) {
 
 // Close ends the operator's connections.
 func (o *Operator) Close() {
-	o.core.close()
+	o.close()
 	o.Operator.Close()
 }
 

@@ -68,7 +68,8 @@ func (s *session) moveEnqueued(ctx context.Context, tx *store.Tx) (int, error) {
 		return 0, failure
 	}
 	if failure != nil {
-		s.log.Warn().Err(failure).Int("events", len(staying)).Msg("NATS did not take some events; they stay in the outbox")
+		s.log.Warn().Err(failure).Int("events", len(staying)).
+			Msg("NATS did not take some events; they stay in the outbox")
 	}
 	return len(enqueued) - len(staying), tx.ReturnEnqueued(ctx, staying)
 }
@@ -103,6 +104,7 @@ func (s *session) buryOversized(ctx context.Context) (bool, error) {
 
 func (s *session) buryEnqueued(ctx context.Context, tx *store.Tx, e store.Enqueued, cause error) error {
 	s.log.Warn().Err(cause).Msg("an enqueued event is too large; see `reaper dead list`")
-	m := handlers.Message{Subject: e.Subject, Body: e.Body, Stream: store.OutboxStream, Sequence: uint64(e.ID), Stored: e.At}
+	m := handlers.Message{Subject: e.Subject, Body: e.Body,
+		Stream: store.OutboxStream, Sequence: uint64(e.ID), Stored: e.At}
 	return s.handlers.Bury(ctx, tx, m, cause)
 }

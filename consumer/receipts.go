@@ -34,7 +34,9 @@ func (s *session) publishReceipts(ctx context.Context) (time.Duration, error) {
 
 // offerReceipts publishes receipts, and returns shorter forms of those that were too large.
 // One that cannot be made shorter becomes a dead letter, which keeps it and blocks nothing.
-func (s *session) offerReceipts(ctx context.Context, tx *store.Tx, receipts []store.Outgoing) ([]store.Outgoing, error) {
+func (s *session) offerReceipts(
+	ctx context.Context, tx *store.Tx, receipts []store.Outgoing,
+) ([]store.Outgoing, error) {
 	messages := make([]*nats.Msg, len(receipts))
 	for i, r := range receipts {
 		messages[i] = &nats.Msg{Subject: r.Subject, Data: r.Body,

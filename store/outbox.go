@@ -54,7 +54,8 @@ func (tx *Tx) ReturnEnqueued(ctx context.Context, enqueued []Enqueued) error {
 	return write(ctx, tx.Reader, `
 		INSERT INTO reaper.outbox (id, subject, body, protects, enqueued_at) OVERRIDING SYSTEM VALUE
 		SELECT "ID", "Subject", convert_from(decode("Body", 'base64'), 'UTF8'), "Protects", "At"
-		FROM json_to_recordset($1) AS e ("ID" bigint, "Subject" text, "Body" text, "Protects" boolean, "At" timestamptz)`,
+		FROM json_to_recordset($1)
+			AS e ("ID" bigint, "Subject" text, "Body" text, "Protects" boolean, "At" timestamptz)`,
 		enqueued)
 }
 

@@ -104,5 +104,6 @@ func (tx *Tx) nameOversized(ctx context.Context, e Oversized, layout []events.Bu
 // OversizedLetter returns the size of a dead letter's body if it was too large to read from the outbox, and else zero.
 func (r Reader) OversizedLetter(ctx context.Context, id int64) (int64, error) {
 	return one[int64](ctx, r, `SELECT coalesce(max(octet_length(body)), 0) FROM reaper.dead_letters
-		WHERE id = $1 AND resolution = '' AND stream = $2 AND octet_length(body) > $3`, id, OutboxStream, MaxEnqueuedBytes)
+		WHERE id = $1 AND resolution = '' AND stream = $2 AND octet_length(body) > $3`,
+		id, OutboxStream, MaxEnqueuedBytes)
 }

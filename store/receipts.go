@@ -46,7 +46,8 @@ func (r Reader) HasReceipts(ctx context.Context) (bool, error) {
 // The caller commits once JetStream has them.
 func (tx *Tx) TakeReceipts(ctx context.Context) ([]Outgoing, error) {
 	batches, err := all[[]byte](ctx, tx.Reader, `
-		WITH next AS (SELECT id, octet_length(batch) AS size FROM reaper.receipts ORDER BY id LIMIT 4 FOR UPDATE SKIP LOCKED),
+		WITH next AS (SELECT id, octet_length(batch) AS size FROM reaper.receipts
+			ORDER BY id LIMIT 4 FOR UPDATE SKIP LOCKED),
 		sized AS (SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM next),
 		taken AS (DELETE FROM reaper.receipts WHERE id = ANY (ARRAY(SELECT id FROM sized WHERE before < $1))
 			RETURNING id, batch)

@@ -26,7 +26,8 @@ func (w *world) enqueueSQL(subject, body string) {
 
 // padded is an SQL expression for an event of more than MaxEnqueuedBytes.
 func padded(fields string) string {
-	return fmt.Sprintf(`'%s'::jsonb || jsonb_build_object('padding', repeat('x', %d))`, body("%s", fields), store.MaxEnqueuedBytes)
+	return fmt.Sprintf(`'%s'::jsonb || jsonb_build_object('padding', repeat('x', %d))`,
+		body("%s", fields), store.MaxEnqueuedBytes)
 }
 
 func (w *world) limitMessages(name string, bytes int32) {
@@ -109,7 +110,8 @@ func TestAnOversizedEnqueuedEventBecomesANarrowDeadLetter(t *testing.T) {
 		{Place: store.Place{Bucket: w.bucket.Name, Key: "t1/named"}},
 		{Place: store.Place{Bucket: w.bucket.Name, Key: "t1/hls/", Prefix: true}},
 	}}
-	w.want("true", `SELECT names @> $1 FROM reaper.dead_letters WHERE file_id = 'new'`, pq.Int64Array(plan.Tombstones()))
+	w.want("true", `SELECT names @> $1 FROM reaper.dead_letters WHERE file_id = 'new'`,
+		pq.Int64Array(plan.Tombstones()))
 
 	var id int64
 	w.must(w.db.Get(&id, `SELECT id FROM reaper.dead_letters WHERE file_id = 'restored'`))
@@ -122,7 +124,8 @@ func TestAnOversizedEnqueuedEventBecomesANarrowDeadLetter(t *testing.T) {
 
 func TestAnEnqueuedEventThatNATSRefusesHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t)
-	full := jetstream.StreamConfig{Name: "FULL", Subjects: []string{"hold.released"}, MaxBytes: 1, Discard: jetstream.DiscardNew}
+	full := jetstream.StreamConfig{Name: "FULL", Subjects: []string{"hold.released"},
+		MaxBytes: 1, Discard: jetstream.DiscardNew}
 	_, err := w.js.CreateStream(t.Context(), full)
 	w.must(err)
 	_, err = consumer.Migrate(t.Context(), w.cfg)
@@ -168,16 +171,20 @@ func TestAReceiptThatIsTooLargeIsCutToFit(t *testing.T) {
 				{FileID: "hopeless", Reason: strings.Repeat("x", limit)},
 				{FileID: "later"},
 			} {
-				receipts = append(receipts, events.Receipt{ID: data.FileID, Type: "file.purged", Time: time.Now(), Data: data})
+				r := events.Receipt{ID: data.FileID, Type: "file.purged", Time: time.Now(), Data: data}
+				receipts = append(receipts, r)
 			}
 			db, err := store.Open(w.cfg.Database.URL, 1)
 			w.must(err)
 			defer db.Close()
-			w.must(db.InTx(t.Context(), store.Queue, func(tx *store.Tx) error { return tx.QueueReceipts(t.Context(), receipts) }))
+			w.must(db.InTx(t.Context(), store.Queue, func(tx *store.Tx) error {
+				return tx.QueueReceipts(t.Context(), receipts)
+			}))
 
 			w.receipt("file.purged", "later")
 			cut := w.receipt("file.purged", "long")
-			if n := len(cut.Kept); n == 0 || n == 1500 || !slices.Equal(cut.Kept, outcome.Kept[:n]) || cut.KeptCount != 1500 {
+			n := len(cut.Kept)
+			if n == 0 || n == 1500 || !slices.Equal(cut.Kept, outcome.Kept[:n]) || cut.KeptCount != 1500 {
 				t.Errorf("the receipt lists %d of %d kept", n, cut.KeptCount)
 			}
 			w.awaitRows("0", `SELECT count(*) FROM reaper.receipts`)
