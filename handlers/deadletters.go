@@ -15,12 +15,20 @@ import (
 // bury stores the refused messages as dead letters, and returns the new ones.
 func (h *Handlers) bury(ctx context.Context, tx *store.Tx, effects []effect) ([]store.DeadLetter, error) {
 	var letters []store.DeadLetter
+	var blocked []store.BlockedItem
 	for _, e := range effects {
 		if e.refusal != nil {
 			letters = append(letters, h.deadLetter(e.message, e.refusal))
 		}
+		if e.full != nil {
+			blocked = append(blocked, store.BlockedItem{Stored: e.message.position(), Tenant: e.full.Tenant, ItemID: e.full.ID})
+		}
 	}
-	return tx.AddDeadLetters(ctx, letters)
+	added, err := tx.AddDeadLetters(ctx, letters)
+	if err != nil {
+		return nil, err
+	}
+	return added, tx.BlockItems(ctx, blocked)
 }
 
 // Bury stores a dead letter for a message that JetStream will not take.
@@ -37,8 +45,10 @@ func (h *Handlers) deadLetter(m Message, refusal error) store.DeadLetter {
 		d.Field, d.Cause, d.Setting = e.Field, e.Cause, e.Setting
 	}
 	switch m.Subject {
-	case events.SubjectFileCreated, events.SubjectUploadStarted, events.SubjectTranscodeCompleted:
-		d.Names = h.named(clues).Tombstones()
+	case events.SubjectFileCreated, events.SubjectUploadStarted, events.SubjectTranscodeCompleted,
+		// A deletion protects too: its file has a grace period, and it may be all that names the key.
+		events.SubjectFileDeleted:
+		d.Names = store.BlockedNames(h.named(clues))
 	case events.SubjectFileRestored, events.SubjectHoldPlaced:
 	default:
 		if slices.Contains(keepingSubjects, m.Subject) {
@@ -52,19 +62,19 @@ func (h *Handlers) deadLetter(m Message, refusal error) store.DeadLetter {
 var keepingSubjects = []string{events.SubjectFileRestored, events.SubjectProjectRestored, events.SubjectTenantRestored,
 	events.SubjectHoldPlaced, events.SubjectSnapshotTaken, events.SubjectSnapshotRestored, events.SubjectDeletionsUndone}
 
-// named returns what an unreadable registration names, in every bucket that it could mean.
-func (h *Handlers) named(clues events.Clues) store.Plan {
-	var plan store.Plan
+// named returns what an unreadable event names, in every bucket that it could mean.
+func (h *Handlers) named(clues events.Clues) []store.Place {
+	var places []store.Place
 	buckets := []string{clues.Bucket}
 	if _, known := h.buckets[clues.Bucket]; !known {
 		buckets = slices.Collect(maps.Keys(h.buckets))
 	}
 	for _, bucket := range buckets {
 		for i, key := range slices.Concat(clues.Keys, clues.Prefixes) {
-			plan.Artifacts = append(plan.Artifacts, store.Artifact{Role: store.Derivative, Place: store.Place{Bucket: bucket, Key: key, Prefix: i >= len(clues.Keys)}})
+			places = append(places, store.Place{Bucket: bucket, Key: key, Prefix: i >= len(clues.Keys)})
 		}
 	}
-	return plan
+	return places
 }
 
 func (h *Handlers) logDead(letters []store.DeadLetter) {
@@ -82,12 +92,11 @@ func (h *Handlers) Retry(ctx context.Context, id int64) error {
 		if err != nil {
 			return err
 		}
-		e := h.read(Message{d.Subject, d.Header, d.Body, d.Stream, uint64(d.Sequence), d.StoredAt})
-		if e.refusal != nil {
-			return e.refusal
+		effects := []effect{h.read(Message{d.Subject, d.Header, d.Body, d.Stream, uint64(d.Sequence), d.StoredAt})}
+		if _, err := h.record(ctx, tx, effects); err != nil {
+			return err
 		}
-		_, err = h.record(ctx, tx, []effect{e})
-		return err
+		return effects[0].refusal
 	})
 }
 

@@ -23,6 +23,10 @@ type Message struct {
 	Stored   time.Time
 }
 
+func (m Message) position() store.Stored {
+	return store.Stored{Stream: m.Stream, Sequence: m.Sequence, At: m.Stored}
+}
+
 // Applied counts what a batch of messages did.
 type Applied struct {
 	// New counts the events that were not known before.
@@ -48,18 +52,31 @@ type effect struct {
 	news bool
 	// replayed says that the event is being read again, long after it was stored.
 	replayed bool
+	// deadLetter is the unresolved dead letter that the message already has, if any.
+	deadLetter int64
+	// full is set by record: the item that the event would take past a limit.
+	full *store.Item
 }
 
 // wide reports whether the effect bears on many items, and so needs the scope lock to itself.
 func (e effect) wide() bool { return len(e.facts) > 0 && e.facts[0].ref.Kind.Wide() }
+
+// refs returns the items that the effect puts a fact on.
+func (e effect) refs() []store.Ref {
+	refs := make([]store.Ref, len(e.facts))
+	for i, p := range e.facts {
+		refs[i] = p.ref
+	}
+	return refs
+}
 
 type placed struct {
 	ref  store.Ref
 	fact store.Fact
 }
 
-// Apply records a batch of events in one transaction, and those about whole scopes
-// in another. Once it returns nil every message is committed, as a fact or as a dead letter, and may be acked.
+// Apply records a batch of events in one transaction, and those about whole scopes or large items
+// in others. Once it returns nil every message is committed, as a fact or as a dead letter, and may be acked.
 func (h *Handlers) Apply(ctx context.Context, messages []Message) (Applied, error) {
 	effects := make([]effect, len(messages))
 	for i, m := range messages {
@@ -93,10 +110,13 @@ func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect,
 			if admitted, err = admit(ctx, tx, batch); err != nil {
 				return err
 			}
-			if dead, err = h.bury(ctx, tx, admitted); err != nil {
+			if news, err = h.record(ctx, tx, admitted); err != nil {
 				return err
 			}
-			if news, err = h.record(ctx, tx, admitted); err == nil && dryRun {
+			if err = resolveAccepted(ctx, tx, admitted); err != nil {
+				return err
+			}
+			if dead, err = h.bury(ctx, tx, admitted); err == nil && dryRun {
 				return store.ErrRollBack
 			}
 			return err
@@ -111,7 +131,7 @@ func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect,
 		total.New, total.Dead, total.Skipped = total.New+news, total.Dead+len(dead), total.Skipped+len(batch)-len(admitted)
 		return nil
 	}
-	return ledger.Isolate(effects, commit, func(e effect, err error) error {
+	return ledger.InParts(ctx, h.db.Reader, effects, effect.refs, commit, func(e effect, err error) error {
 		return commit([]effect{{message: e.message, trace: e.trace, refusal: fmt.Errorf("the database refused this event: %w", err)}})
 	})
 }
@@ -194,13 +214,12 @@ func identity(m Message, event events.Event) (string, error) {
 }
 
 // record applies the effects that were accepted, and returns how many were news.
+// It gives a refusal to each one that would take an item past a limit.
 func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (int, error) {
 	var refs []store.Ref
 	var unknown []store.UnknownField
 	for _, e := range effects {
-		for _, p := range e.facts {
-			refs = append(refs, p.ref)
-		}
+		refs = append(refs, e.refs()...)
 		for _, name := range e.unknown {
 			if field := (store.UnknownField{Subject: e.message.Subject, Field: store.Text(name)}); len(unknown) < 100 && !slices.Contains(unknown, field) {
 				unknown = append(unknown, field)
@@ -224,6 +243,10 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 		if effects[n].news = e.share != nil && newShares > 0; effects[n].news {
 			newShares--
 		}
+		effects[n].checkRoom(l)
+		if effects[n].refusal != nil {
+			continue
+		}
 		for i, p := range e.facts {
 			if p.fact.Seen = l.Now; e.replayed {
 				p.fact.Seen = p.fact.Stored
@@ -238,4 +261,25 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 		}
 	}
 	return news, l.Commit(ctx)
+}
+
+// checkRoom refuses the whole event if one of its items is full. What a sweep
+// found is no message, and so could not become a dead letter.
+func (e *effect) checkRoom(l *ledger.Ledger) {
+	if e.message.Subject == "" {
+		return
+	}
+	for _, p := range e.facts {
+		entry := l.Entry(p.ref)
+		err := entry.CheckRoom(p.fact)
+		if err == nil {
+			continue
+		}
+		e.refusal = &events.FieldError{Field: "body", Cause: fmt.Sprintf("would give the %s %s", p.ref.Kind, err)}
+		e.full = entry.Item
+		if entry.ID == 0 {
+			entry.Touch() // the dead letter needs a stored item to block
+		}
+		return
+	}
 }

@@ -97,7 +97,7 @@ func arrivals(batch, admitted []effect, dead []store.DeadLetter) []Arrival {
 		switch {
 		case admitted[0].news:
 			all[i].Outcome = EventApplied
-		case e.refusal != nil && newlyDead[m.Subject] > 0:
+		case admitted[0].refusal != nil && newlyDead[m.Subject] > 0:
 			all[i].Outcome = EventDead
 			newlyDead[m.Subject]--
 		default:

@@ -46,6 +46,18 @@ func (h *Handlers) ReplayPurges(ctx context.Context, receipts []events.Receipt, 
 	receipts = slices.DeleteFunc(slices.Clone(receipts), func(r events.Receipt) bool {
 		return r.Data.Outcome == nil || r.Time.Before(horizon) || how.Tenant != "" && how.Tenant != r.Data.TenantID
 	})
+	parts, err := ledger.Split(ctx, h.db.Reader, receipts, func(r events.Receipt) []store.Ref {
+		return ledger.Itself(purgedItem(r))
+	})
+	for i := 0; i < len(parts) && err == nil; i++ {
+		var more int
+		more, err = h.replayPurges(ctx, parts[i], how)
+		news += more
+	}
+	return news, err
+}
+
+func (h *Handlers) replayPurges(ctx context.Context, receipts []events.Receipt, how Replaying) (news int, err error) {
 	refs := make([]store.Ref, len(receipts))
 	for i, r := range receipts {
 		refs[i] = purgedItem(r)
@@ -76,9 +88,23 @@ func (h *Handlers) ReplayPurges(ctx context.Context, receipts []events.Receipt, 
 // ReplayDeadlines gives replayed deletions the deadlines that their receipts
 // announced, where retention.grace has been shortened since.
 func (h *Handlers) ReplayDeadlines(ctx context.Context, receipts []events.Receipt) error {
+	parts, err := ledger.Split(ctx, h.db.Reader, receipts, func(r events.Receipt) []store.Ref {
+		return ledger.Itself(fileOf(r))
+	})
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = h.replayDeadlines(ctx, parts[i])
+	}
+	return err
+}
+
+func fileOf(r events.Receipt) store.Ref {
+	return store.Ref{Tenant: r.Data.TenantID, Kind: store.File, Name: r.Data.FileID}
+}
+
+func (h *Handlers) replayDeadlines(ctx context.Context, receipts []events.Receipt) error {
 	refs := make([]store.Ref, len(receipts))
 	for i, r := range receipts {
-		refs[i] = store.Ref{Tenant: r.Data.TenantID, Kind: store.File, Name: r.Data.FileID}
+		refs[i] = fileOf(r)
 	}
 	return h.db.InTx(ctx, store.Items, func(tx *store.Tx) error {
 		l, err := ledger.Lock(ctx, tx, h.cached, refs)
@@ -133,34 +159,42 @@ func purgeOf(r events.Receipt, kind store.Kind) store.Purge {
 }
 
 // admit drops the events that must not be applied again: those whose records
-// were pruned, and dead letters that were discarded. It resolves a dead letter
-// that today's configuration accepts.
+// were pruned, and dead letters that were discarded. It returns copies, as its
+// transaction may run again.
 func admit(ctx context.Context, tx *store.Tx, effects []effect) ([]effect, error) {
 	messages := make([]store.Stored, len(effects))
 	for i, e := range effects {
-		messages[i] = store.Stored{Stream: e.message.Stream, Sequence: e.message.Sequence, At: e.message.Stored}
+		messages[i] = e.message.position()
 	}
 	known, err := tx.Precedents(ctx, messages)
-	if err != nil || len(known) == 0 {
-		return effects, err
+	if err != nil {
+		return nil, err
 	}
+	effects = slices.Clone(effects)
 	drop := map[int]bool{}
 	for _, k := range known {
-		switch {
-		case k.Pruned || k.Resolution != "":
-			drop[k.Index] = true
-		case effects[k.Index].refusal == nil:
-			effects[k.Index].replayed = false // it is applied for the first time
-			if _, err := resolve(ctx, tx, k.DeadLetter, store.Retried); err != nil && !errors.Is(err, store.ErrNotFound) {
-				return nil, err
-			}
-		}
+		drop[k.Index] = k.Pruned || k.Resolution != ""
+		effects[k.Index].deadLetter = k.DeadLetter
+		effects[k.Index].replayed = false // if it is applied, then for the first time
 	}
-	var admitted []effect
+	admitted := effects[:0]
 	for i, e := range effects {
 		if !drop[i] {
 			admitted = append(admitted, e)
 		}
 	}
 	return admitted, nil
+}
+
+// resolveAccepted resolves the dead letters whose events today's configuration has accepted.
+func resolveAccepted(ctx context.Context, tx *store.Tx, effects []effect) error {
+	for _, e := range effects {
+		if e.deadLetter == 0 || e.refusal != nil {
+			continue
+		}
+		if _, err := resolve(ctx, tx, e.deadLetter, store.Retried); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
 }

@@ -26,9 +26,10 @@ func (tx *Tx) StartCascades(ctx context.Context, scopes []Scope) error {
 
 const restartCascade = ` ON CONFLICT (tenant_id, project_id) DO UPDATE SET after_tenant = '', after_kind = '', after_name = ''`
 
-// HasCascades reports whether any cascade is under way.
+// HasCascades reports whether any cascade is under way, or an unsettled item is due.
 func (r Reader) HasCascades(ctx context.Context) (bool, error) {
-	return one[bool](ctx, r, `SELECT min(tenant_id) IS NOT NULL FROM reaper.cascades`)
+	return one[bool](ctx, r, `SELECT (SELECT min(tenant_id) FROM reaper.cascades) IS NOT NULL
+		OR coalesce((SELECT min(due_at) FROM reaper.unsettled) <= now(), false)`)
 }
 
 // NextCascade locks the cascade that has waited longest for a step, or returns ErrNotFound.
@@ -73,21 +74,30 @@ func (tx *Tx) EndCascade(ctx context.Context, s Scope) error {
 	return err
 }
 
-// Unfinished returns those of the scopes in which a cascade or a member's
-// cleanup is still open. A second pass does not count, nor a file with no known
+// Unfinished returns those of the scopes in which a cascade or a member's cleanup is
+// still open, or a member is unsettled. A second pass does not count, nor a file with no known
 // key, nor a leftover that was found still referenced: the scope's receipt names it.
 func (r Reader) Unfinished(ctx context.Context, scopes []Scope) ([]Scope, error) {
 	const open = ` AND plan->>'kind' NOT IN ('tenant', 'project') AND plan->>'pass' <> 'second' AND plan->>'unregistered' IS NULL
 		AND NOT (plan->>'pass' = 'leftover' AND reason = 'referenced' AND attempts > 1 AND due_at IS NOT NULL AND sent_at IS NULL) LIMIT 1)`
 	return over[Scope](ctx, r, `SELECT * FROM json_to_recordset($1) AS s (tenant_id text, project_id text)
 		WHERE EXISTS (SELECT FROM reaper.cascades c WHERE c.tenant_id IN (s.tenant_id, '*') AND (c.project_id = '' OR s.project_id IN ('', c.project_id)))
+		OR EXISTS (SELECT FROM reaper.unsettled u WHERE u.tenant_id = s.tenant_id AND s.project_id IN ('', u.project_id))
 		OR CASE WHEN s.project_id = '' THEN (SELECT true FROM reaper.cleanups c WHERE c.tenant_id = s.tenant_id`+open+`
 			ELSE (SELECT true FROM reaper.cleanups c WHERE (c.tenant_id, c.project_id) = (s.tenant_id, s.project_id)`+open+` END`, scopes)
 }
 
+const remaining = ` FROM reaper.items i
+	WHERE i.tenant_id = $1 AND ($2 = '' OR i.project_id = $2 AND i.project_id <> '') AND i.remains
+	  AND i.kind NOT IN ('tenant', 'project')
+	ORDER BY strpos(i.purges::text, '"kept":') = 0 LIMIT $3`
+
 // Remaining returns items of a scope whose purge left something behind, those with kept objects first.
 func (r Reader) Remaining(ctx context.Context, s Scope, limit int) ([]*Item, error) {
-	return all[*Item](ctx, r, `SELECT `+itemColumns+` FROM reaper.items i
-		WHERE i.tenant_id = $1 AND ($2 = '' OR i.project_id = $2 AND i.project_id <> '') AND i.remains AND i.kind NOT IN ('tenant', 'project')
-		ORDER BY strpos(i.purges::text, '"kept":') = 0 LIMIT $3`, s.Tenant, s.ProjectID, limit)
+	return all[*Item](ctx, r, `SELECT `+itemColumns+remaining, s.Tenant, s.ProjectID, limit)
+}
+
+// RemainingRefs is Remaining without the records, which may be large.
+func (r Reader) RemainingRefs(ctx context.Context, s Scope, limit int) ([]Ref, error) {
+	return all[Ref](ctx, r, `SELECT tenant_id, kind, name`+remaining, s.Tenant, s.ProjectID, limit)
 }

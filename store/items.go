@@ -122,6 +122,25 @@ func (tx *Tx) LockItems(ctx context.Context, refs []Ref) ([]*Item, error) {
 	return over[*Item](ctx, tx.Reader, itemsByRef+` FOR UPDATE`, refs)
 }
 
+// LargeItems returns the size in bytes of those of the items whose record is large. It reads no record.
+func (r Reader) LargeItems(ctx context.Context, refs []Ref) (map[Ref]int, error) {
+	type row struct {
+		Ref
+		Bytes int `db:"large_bytes"`
+	}
+	rows, err := over[row](ctx, r, `SELECT r.*, i.large_bytes FROM `+givenRefs+`, LATERAL (
+		SELECT large_bytes FROM reaper.items
+		WHERE (tenant_id, kind, name) = (r.tenant_id, r.kind, r.name) AND large_bytes IS NOT NULL LIMIT 1) i`, refs)
+	sizes := make(map[Ref]int, len(rows))
+	for _, large := range rows {
+		sizes[large.Ref] = large.Bytes
+	}
+	return sizes, err
+}
+
+// largeBytes is the column items.large_bytes for the record of row n.
+const largeBytes = `CASE WHEN octet_length(n.record::text) > 4096 THEN octet_length(n.record::text) END`
+
 // InsertItems stores new items and sets their IDs. If another transaction
 // stored one of them first, InTx starts again and finds it.
 func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
@@ -131,10 +150,10 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 	}
 	rows, err := over[row](ctx, tx.Reader, `
 		INSERT INTO reaper.items (tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges)
+			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, large_bytes)
 		SELECT tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges
-		FROM json_populate_recordset(NULL::reaper.items, $1)
+			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, `+largeBytes+`
+		FROM json_populate_recordset(NULL::reaper.items, $1) n
 		ORDER BY tenant_id COLLATE "C", kind COLLATE "C", name COLLATE "C"
 		ON CONFLICT DO NOTHING
 		RETURNING id, tenant_id, kind, name`, itemRows(items))
@@ -160,7 +179,8 @@ func (tx *Tx) UpdateItems(ctx context.Context, items []*Item) error {
 		UPDATE reaper.items i SET status = n.status, project_id = n.project_id, file_id = n.file_id,
 			deleted_at = n.deleted_at, purge_after = n.purge_after, purged_at = n.purged_at,
 			shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
-			remains = n.remains, protects = n.protects, record = coalesce(n.record, i.record), purges = n.purges
+			remains = n.remains, protects = n.protects, record = coalesce(n.record, i.record), purges = n.purges,
+			large_bytes = coalesce(`+largeBytes+`, i.large_bytes)
 		FROM json_populate_recordset(NULL::reaper.items, $1) n
 		WHERE i.id = n.id`, itemRows(items))
 }

@@ -53,7 +53,7 @@ func (p Plan) Tombstones() []int64 {
 
 // Purging returns those of the names that a claimed cleanup is deleting.
 func (r Reader) Purging(ctx context.Context, names []int64) ([]int64, error) {
-	return all[int64](ctx, r, `SELECT name FROM unnest($1::bigint[]) name
+	return all[int64](ctx, r, `SELECT name FROM (SELECT DISTINCT unnest($1::bigint[]) AS name OFFSET 0) wanted
 		WHERE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name]) > 0`, pq.Int64Array(names))
 }
 

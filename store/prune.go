@@ -29,14 +29,21 @@ func (tx *Tx) PruneTurn(ctx context.Context) (bool, error) { return tx.turn(ctx,
 // event or cleanup has touched. Holds, snapshots, projects and tenants are never
 // among them: their facts bear on items still to come.
 func (tx *Tx) LockFinished(ctx context.Context, before time.Time, limit int) ([]*Item, error) {
-	return all[*Item](ctx, tx.Reader, `SELECT `+itemColumns+` FROM reaper.items i
+	return all[*Item](ctx, tx.Reader, `SELECT `+itemColumns+finished, before, limit)
+}
+
+// LockFinishedRefs is LockFinished without the records, which may be large.
+func (tx *Tx) LockFinishedRefs(ctx context.Context, before time.Time, limit int) ([]Ref, error) {
+	return all[Ref](ctx, tx.Reader, `SELECT tenant_id, kind, name`+finished, before, limit)
+}
+
+const finished = ` FROM reaper.items i
 		WHERE i.purged_at < $1 AND i.kind IN ('file', 'upload', 'transcode', 'object')
 		  AND (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1) IS NULL
 		  AND NOT EXISTS (SELECT FROM json_array_elements(i.record->'facts') f
 			WHERE greatest((f->>'seen')::timestamptz, (f->>'stored')::timestamptz) >= $1)
 		  AND NOT EXISTS (SELECT FROM json_array_elements(i.purges) p WHERE (p->>'finished')::timestamptz >= $1)
-		ORDER BY i.purged_at LIMIT $2 FOR UPDATE SKIP LOCKED`, before, limit)
-}
+		ORDER BY i.purged_at LIMIT $2 FOR UPDATE SKIP LOCKED`
 
 // PruneItems removes locked items with their names. A file's shares go with it,
 // or they would be live again.

@@ -49,7 +49,9 @@ type Backlogs struct {
 // Backlogs reads the counts.
 func (r Reader) Backlogs(ctx context.Context) (Backlogs, error) {
 	return one[Backlogs](ctx, r, `SELECT (SELECT count(*) FROM reaper.dead_letters WHERE resolution = '') AS dead_letters,
-		(SELECT count(*) FROM reaper.outbox) AS outbox, (SELECT count(*) FROM reaper.cascades) AS cascades,
+		(SELECT count(*) FROM reaper.outbox) AS outbox,
+		(SELECT count(*) FROM (SELECT tenant_id, project_id FROM reaper.cascades
+			UNION SELECT tenant_id, project_id FROM reaper.unsettled) scopes) AS cascades,
 		(SELECT count(*) FROM reaper.holds) AS holds`)
 }
 

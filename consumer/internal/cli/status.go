@@ -50,6 +50,12 @@ func printStatus(w io.Writer, s consumer.Status) {
 		row(w, c.Consumer, c.Stream, fmt.Sprint(c.Pending), fmt.Sprint(c.Unacked))
 	}
 	fmt.Fprintf(w, "\nDead letters:\t%d\nStanding holds:\t%d\nEvents in the outbox:\t%d\nCascades under way:\t%d\n", s.DeadLetters, s.Holds, s.Outbox, s.Cascades)
+	if len(s.Unsettled) > 0 {
+		fmt.Fprintln(w, "\nREFUSED IN A CASCADE\tTENANT\tATTEMPTS\tERROR")
+	}
+	for _, u := range s.Unsettled {
+		row(w, string(u.Kind)+" "+u.Name, u.Tenant, fmt.Sprint(u.Attempts), u.Error)
+	}
 	if len(s.CDN) > 0 {
 		fmt.Fprintln(w, "\nCDN OF BUCKET\tREQUESTS\tFAILING\tERROR")
 	}

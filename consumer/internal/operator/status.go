@@ -13,6 +13,9 @@ import (
 // natsPatience is how long a report waits for NATS before it goes without.
 const natsPatience = 3 * time.Second
 
+// shownUnsettled is how many unsettled items a status names.
+const shownUnsettled = 20
+
 // Status is what waits in the whole deployment, and why. No list in it is nil.
 type Status struct {
 	// At is the database's clock.
@@ -28,6 +31,8 @@ type Status struct {
 	Paused []string           `json:"paused"`
 	Gaps   []store.Gap        `json:"history_gaps"`
 	CDN    []store.CDNBacklog `json:"cdn"`
+	// Unsettled has the first of the items that Postgres refused in a cascade.
+	Unsettled []store.Unsettled `json:"unsettled"`
 }
 
 // Status answers without NATS too, as that may be what is down.
@@ -44,6 +49,7 @@ func (r Reports) Status(ctx context.Context) (s Status, err error) {
 	group.Go(func() (err error) { s.Paused, err = listOf(r.db.Pauses(ctx)); return })
 	group.Go(func() (err error) { s.Gaps, err = listOf(r.db.Gaps(ctx)); return })
 	group.Go(func() (err error) { s.CDN, err = listOf(r.db.CDNBacklogs(ctx)); return })
+	group.Go(func() (err error) { s.Unsettled, err = listOf(r.db.Refusals(ctx, shownUnsettled)); return })
 	err = group.Wait()
 	return s, err
 }

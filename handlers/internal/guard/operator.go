@@ -48,7 +48,12 @@ func unreadableEvent(c Case) *Wait {
 	for _, b := range c.Blockers {
 		blocks := plan.Unowned || (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant) && (b.FileID == "" || b.FileID == plan.FileID || plan.Kind == store.Tenant)
 		if b.Name != 0 {
-			blocks = slices.Contains(names, b.Name)
+			// A file's own unreadable deletion does not block it, so a corrected event is enough.
+			own := b.FileID != "" && b.FileID == plan.FileID && (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant)
+			blocks = !own && slices.Contains(names, b.Name)
+		}
+		if b.ItemID != 0 {
+			blocks = b.ItemID == c.Cleanup.ItemID
 		}
 		if blocks {
 			return &Wait{Reason: UnreadableEvent, Detail: fmt.Sprintf("dead letter %d was a %s; retry or discard it", b.ID, b.Subject),
