@@ -3,9 +3,9 @@ package handlers
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/reaper/reaper/handlers/internal/evidence"
 	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
@@ -14,25 +14,6 @@ import (
 
 // cdnTimeout bounds one attempt at a request, and is its lease.
 const cdnTimeout = 2 * time.Minute
-
-// noteListed records the keys under prefixes before they are deleted, for a
-// cache that cannot purge a folder: afterwards no listing could name them.
-func (r *removal) noteListed(ctx context.Context, b Bucket, targets []target) error {
-	if b.CDN == nil || b.CDN.Prefixes() {
-		return nil
-	}
-	listed := map[int64][]store.Place{}
-	for _, t := range targets {
-		if t.from.Prefix {
-			listed[t.job.ID] = append(listed[t.job.ID], t.place())
-		}
-	}
-	var purges []store.CDNPurge
-	for cleanup, places := range listed {
-		purges = append(purges, ledger.CDNPurges(slices.Compact(places), cleanup)...)
-	}
-	return r.db.AddCDNPurges(ctx, purges)
-}
 
 // PurgeCDN sends one due request to a bucket's edge cache, and reports whether
 // it was accepted. What the cache does not accept is tried again later.
@@ -81,7 +62,7 @@ func (h *Handlers) sendToCDN(ctx context.Context, b Bucket, request store.CDNPur
 
 // expand turns a prefix into requests for the keys that it holds now.
 func (h *Handlers) expand(ctx context.Context, b Bucket, prefix store.Place) error {
-	for page, err := range pages(ctx, b.Store, prefix.Key) {
+	for page, err := range evidence.Pages(ctx, h.buckets[b.Name].Store, prefix.Key) {
 		if err != nil {
 			return err
 		}

@@ -51,16 +51,12 @@ func (h *Handlers) deadLetter(m Message, refusal error) store.DeadLetter {
 		d.Names = store.BlockedNames(h.named(clues))
 	case events.SubjectFileRestored, events.SubjectHoldPlaced:
 	default:
-		if slices.Contains(keepingSubjects, m.Subject) {
+		if slices.Contains(guard.KeepingSubjects, m.Subject) {
 			d.FileID = "" // these are never about one file, whatever they carry
 		}
 	}
 	return d
 }
-
-// keepingSubjects are the events that, while unreadable, block the file or tenant they are about.
-var keepingSubjects = []string{events.SubjectFileRestored, events.SubjectProjectRestored, events.SubjectTenantRestored,
-	events.SubjectHoldPlaced, events.SubjectSnapshotTaken, events.SubjectSnapshotRestored, events.SubjectDeletionsUndone}
 
 // named returns what an unreadable event names, in every bucket that it could mean.
 func (h *Handlers) named(clues events.Clues) []store.Place {

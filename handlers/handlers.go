@@ -1,17 +1,21 @@
-// Package handlers makes Reaper's decisions: Apply records events, and Purge is
-// the one path that deletes bytes. It never acks a message and holds no SQL.
+// Package handlers turns events into facts, with one file for each family of
+// events, and is the door to the packages below it: Apply records events, and
+// Purge is the one path that deletes bytes. It never acks a message and holds no SQL.
 // It is the service's own, and imports store and events.
 package handlers
 
 import (
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/evidence"
+	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/handlers/internal/ledger"
+	"github.com/reaper/reaper/handlers/internal/purge"
+	"github.com/reaper/reaper/handlers/internal/report"
+	"github.com/reaper/reaper/handlers/internal/sweep"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
 	"github.com/reaper/reaper/store/cdn"
@@ -47,51 +51,38 @@ type Bucket struct {
 // Handlers is safe for use by many goroutines.
 type Handlers struct {
 	db       *store.DB
-	app      *store.Application
 	settings Settings
 	layout   events.Layout
-	buckets  map[string]Bucket
+	buckets  map[string]evidence.Bucket
 	cached   ledger.Cached
 	log      zerolog.Logger
 	observer Observer
-	// inspecting holds a token while a batch has its turn; see takeTurn.
-	inspecting chan struct{}
+
+	purger   *purge.Purger
+	sweeper  *sweep.Sweeper
+	reporter *report.Reporter
 }
 
-// New returns the handlers for these buckets.
+// New returns the handlers for these buckets. Only the purger gets their stores as they are.
 func New(db *store.DB, app *store.Application, settings Settings, buckets []Bucket, log zerolog.Logger) *Handlers {
-	h := &Handlers{db: db, app: app, settings: settings, buckets: map[string]Bucket{}, cached: ledger.Cached{}, log: log, observer: unobserved{}, inspecting: make(chan struct{}, 1)}
+	h := &Handlers{db: db, settings: settings, cached: ledger.Cached{},
+		log: log, observer: unobserved{}}
+	collector := &evidence.Collector{DB: db.Reader, App: app, Buckets: map[string]evidence.Bucket{},
+		Concurrency: settings.Concurrency, Settings: guard.Settings{
+			PurgeEnabled: settings.PurgeEnabled, Backup: settings.Backup, SnapshotMaxAge: settings.SnapshotMaxAge,
+			MaxFilesPerHour: settings.MaxFilesPerHour, MaxPrefixObjects: settings.MaxPrefixObjects}}
+	h.purger = &purge.Purger{DB: db, Evidence: collector, Deleters: map[string]blob.Deleter{}, Cached: h.cached,
+		CachedByKey: map[string]bool{}, Lease: settings.Lease, MaxObjectsPerSecond: settings.MaxObjectsPerSecond, Log: log}
 	for _, b := range buckets {
+		h.purger.Deleters[b.Name] = b.Store
+		h.purger.CachedByKey[b.Name] = b.CDN != nil && !b.CDN.Prefixes()
+		collector.Buckets[b.Name] = evidence.Bucket{Bucket: b.Bucket, Store: blob.ReadOnly(b.Store),
+			UniqueKeys: b.UniqueKeys, Versions: b.Versions, References: b.References, NoMultipart: b.NoMultipart}
 		h.layout = append(h.layout, b.Bucket)
-		h.buckets[b.Name] = b
 		h.cached[b.Name] = b.CDN != nil
 	}
+	h.buckets = collector.Buckets
+	h.sweeper = &sweep.Sweeper{DB: db, Evidence: collector, Retention: h.deletion(store.Fact{}, nil, false), Record: h.recordSwept}
+	h.reporter = &report.Reporter{Collector: collector, Layout: h.layout}
 	return h
-}
-
-// bucket fails for one that left the configuration after its cleanup was recorded.
-func (h *Handlers) bucket(name string) (Bucket, error) {
-	b, ok := h.buckets[name]
-	if !ok {
-		return b, fmt.Errorf("bucket %q is not in this process's configuration; add it to buckets", name)
-	}
-	return b, nil
-}
-
-// each runs do for every element, as many at once as storage requests may be in flight.
-func each[T any](h *Handlers, all []T, do func(T)) {
-	next := make(chan T, len(all))
-	for _, v := range all {
-		next <- v
-	}
-	close(next)
-	var workers sync.WaitGroup
-	for range min(len(all), h.settings.Concurrency) {
-		workers.Go(func() {
-			for v := range next {
-				do(v)
-			}
-		})
-	}
-	workers.Wait()
 }

@@ -3,8 +3,8 @@ package handlers
 import (
 	"time"
 
-	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/purge"
 	"github.com/reaper/reaper/store"
 )
 
@@ -26,7 +26,7 @@ func (unobserved) Applied(time.Time, []Arrival)   {}
 func (unobserved) Attempted(time.Time, []Attempt) {}
 
 // Outcome is what became of an event, or of one attempt at a cleanup. The values are public, as labels.
-type Outcome string
+type Outcome = purge.Outcome
 
 // The outcomes of an event.
 const (
@@ -39,9 +39,9 @@ const (
 
 // The outcomes of an attempt.
 const (
-	AttemptPurged  Outcome = "purged"
-	AttemptWaiting Outcome = "waiting"
-	AttemptFailed  Outcome = "failed"
+	AttemptPurged  = purge.Purged
+	AttemptWaiting = purge.Waiting
+	AttemptFailed  = purge.Failed
 )
 
 // Arrival is one message that intake has committed.
@@ -54,31 +54,22 @@ type Arrival struct {
 }
 
 // Attempt is how far one cleanup got.
-type Attempt struct {
-	Outcome Outcome
-	// Reason is why it stays open.
-	Reason string
-	Tenant string
-	Plan   *store.Plan
-
-	// The rest is set once it is purged, and covers the earlier attempts too.
-	Objects, Bytes int64
-	Kept           []events.Kept
-	// Delay is the time since the deadline, by the database's clock.
-	Delay time.Duration
-}
+type Attempt = purge.Attempt
 
 // WaitReasons lists every reason for which a guard keeps a cleanup open.
 func WaitReasons() []string {
-	return []string{guard.Grace, guard.Unregistered, guard.IntakeBehind, guard.HistoryGap, guard.Paused, guard.UnreadableEvent,
-		guard.Hold, guard.Snapshot, guard.Cascade, guard.NeedsApproval, guard.ObjectLock, guard.StorageError, guard.Referenced}
+	return guard.ReasonsWhere(func(r guard.Reason) bool { return r.WayOut != "" })
 }
 
 // FailureReasons lists the reasons that a failed attempt can have.
-func FailureReasons() []string { return []string{guard.StorageError, guard.Referenced} }
+func FailureReasons() []string {
+	return guard.ReasonsWhere(func(r guard.Reason) bool { return r.Failure })
+}
 
 // KeepReasons lists the reasons for which a purge spares an object.
-func KeepReasons() []string { return []string{guard.Referenced, guard.Rewritten} }
+func KeepReasons() []string {
+	return guard.ReasonsWhere(func(r guard.Reason) bool { return r.WhyKept != "" })
+}
 
 // arrivals tells what a committed transaction made of each message in its batch.
 // admitted keeps the batch's order, and dead has only the new dead letters.
@@ -106,38 +97,4 @@ func arrivals(batch, admitted []effect, dead []store.DeadLetter) []Arrival {
 		admitted = admitted[1:]
 	}
 	return all
-}
-
-// attempts is what one run of a transaction made of its jobs.
-type attempts map[*job]Attempt
-
-// committed makes them count.
-func (all attempts) committed() {
-	for j, a := range all {
-		j.attempt = a
-	}
-}
-
-// waiting is a failure if the wait is for want of an answer from storage or a references query.
-func (j *job) waiting(w guard.Wait) Attempt {
-	if w.Reason == guard.StorageError || w.Reason == guard.Referenced && (j.err != nil || j.evidence != nil && j.evidence.Err != nil) {
-		return Attempt{Outcome: AttemptFailed, Reason: w.Reason}
-	}
-	return Attempt{Outcome: AttemptWaiting, Reason: w.Reason}
-}
-
-func (j *job) purged(at time.Time, kept []events.Kept) Attempt {
-	return Attempt{Outcome: AttemptPurged, Objects: j.Progress.Objects + j.count, Bytes: j.Progress.Bytes + j.bytes, Kept: kept, Delay: at.Sub(j.Deadline)}
-}
-
-// attempted leaves out the jobs for which nothing was committed, or which only go round again.
-func (h *Handlers) attempted(began time.Time, jobs []*job) {
-	all := make([]Attempt, 0, len(jobs))
-	for _, j := range jobs {
-		if a := j.attempt; a.Outcome != "" {
-			a.Tenant, a.Plan = j.Tenant, &j.Plan
-			all = append(all, a)
-		}
-	}
-	h.observer.Attempted(began, all)
 }

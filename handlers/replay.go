@@ -135,7 +135,7 @@ func purgedItem(r events.Receipt) store.Ref {
 	case d.UploadID != "":
 		return ref(store.Upload, d.UploadID)
 	case d.AttemptID != "":
-		return ref(store.Transcode, attemptName(d.FileID, d.AttemptID))
+		return ref(store.Transcode, ledger.AttemptName(d.FileID, d.AttemptID))
 	case d.FileID != "":
 		return ref(store.File, d.FileID)
 	case d.Key != "":

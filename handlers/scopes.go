@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/ledger"
@@ -97,23 +96,4 @@ func (h *Handlers) retryUnsettled(ctx context.Context) (bool, error) {
 		return h.db.NoteRefusal(ctx, ref, cause)
 	}
 	return len(due) > 0, ledger.InParts(ctx, h.db.Reader, due, ledger.Itself, try, refused)
-}
-
-// remains is what the purges in a job's project or tenant left behind, for its final receipt.
-func (h *Handlers) remains(ctx context.Context, j *job) error {
-	items, err := h.db.Remaining(ctx, store.Scope{Tenant: j.Tenant, ProjectID: j.Plan.ProjectID}, 1000)
-	if err != nil {
-		return err
-	}
-	states, err := ledger.StatesOf(ctx, h.db.Reader, items)
-	for _, s := range states {
-		j.versioned = j.versioned || s.Versions
-		for _, k := range s.Kept {
-			// The tenant's own purge speaks for whatever lies in its namespaces.
-			if !slices.ContainsFunc(store.Place{Bucket: k.Bucket, Key: k.Key, Prefix: k.Prefix}.Covering(), j.names) {
-				j.members = append(j.members, k)
-			}
-		}
-	}
-	return err
 }

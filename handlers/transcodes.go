@@ -1,10 +1,10 @@
 package handlers
 
 import (
-	"net/url"
 	"slices"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 )
 
@@ -20,7 +20,5 @@ func (h *Handlers) transcodeFailed(tenant string, f store.Fact, e events.Transco
 	f.FileID, f.AttemptID, f.StartedAt = e.FileID, e.AttemptID, e.StartedAt
 	f.Safety, f.MinGrace = h.settings.TranscodeSafety, h.settings.MinGrace
 	f.Artifacts = slices.Concat(key(store.Source, e.Bucket, e.SourceKey), artifacts(store.Output, e.Outputs))
-	return on(tenant, store.Transcode, attemptName(e.FileID, e.AttemptID), f)
+	return on(tenant, store.Transcode, ledger.AttemptName(e.FileID, e.AttemptID), f)
 }
-
-func attemptName(fileID, attemptID string) string { return url.PathEscape(fileID) + "/" + attemptID }

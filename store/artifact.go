@@ -17,8 +17,8 @@ const (
 	Output Role = "output"
 	// Multipart is an upload to abort; the object at its key is not touched.
 	Multipart Role = "multipart"
-	// Witness is a primary object that an earlier cleanup dealt with. If its
-	// name is in use again, so may be the names of the derivatives.
+	// Witness is a former primary: an earlier cleanup dealt with it, and this one
+	// only watches it. If its name is in use again, so may be those of the derivatives.
 	Witness Role = "witness"
 	// Source is a key that the cleanup must spare.
 	Source Role = "source"
@@ -43,7 +43,11 @@ func (a Artifact) Deletable() bool {
 	return a.Role != Multipart && a.Role != Witness && a.Role != Source
 }
 
-// Name is the hash under which references to a place are stored. A collision
+// IsPrimary reports whether this is a primary object, now or formerly. One that
+// is kept takes the derivatives with it.
+func (a Artifact) IsPrimary() bool { return a.Role == Primary || a.Role == Witness }
+
+// Name is not a text but the hash under which references to a place are stored. A collision
 // can only keep bytes. The SQL function reaper.name computes the same value.
 func (p Place) Name() int64 {
 	text := p.Bucket + "/" + p.Key

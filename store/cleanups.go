@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/lib/pq"
-
-	"github.com/reaper/reaper/events"
 )
 
 // Cleanup is one open piece of deleting. Its ID is zero until it is stored.
@@ -37,31 +35,6 @@ type Cleanup struct {
 	LeaseUntil time.Time     `db:"lease_until" json:"lease_until,omitzero"`
 	Tombstones pq.Int64Array `db:"tombstones" json:"tombstones,omitempty"`
 }
-
-// Progress is what a cleanup carries from one attempt to the next.
-type Progress struct {
-	// ClaimedAt is the first claim. From then on the plan is fixed.
-	ClaimedAt time.Time `json:"claimed,omitzero"`
-	// Objects and Bytes count what earlier attempts removed from prefixes.
-	Objects int64 `json:"objects,omitempty"`
-	Bytes   int64 `json:"bytes,omitempty"`
-	// Kept is what earlier rounds of a leftover kept for good.
-	Kept []events.Kept `json:"kept,omitempty"`
-	// Used were in use after the deadline. They are kept, and so become a
-	// leftover with a later deadline.
-	Used []Place `json:"used,omitempty"`
-	// An operator has approved the plan as it is: Approved past the hourly
-	// budget, ApprovedSize past the limit on a prefix.
-	ApprovedSize bool `json:"approved_size,omitempty"`
-	Approved     bool `json:"approved,omitempty"`
-	// Doubt says that a delete may still be on its way to storage.
-	Doubt bool `json:"doubt,omitempty"`
-	// InUse says that a pin or query named the keys when last asked.
-	InUse bool `json:"in_use,omitempty"`
-}
-
-// Scan reads the column cleanups.progress.
-func (p *Progress) Scan(src any) error { return scanJSON(src, p) }
 
 // Claimed reports whether the cleanup's purge has started.
 func (c *Cleanup) Claimed() bool { return !c.Progress.ClaimedAt.IsZero() }
@@ -170,5 +143,18 @@ func (db *DB) Postpone(ctx context.Context, id int64, token, reason, detail stri
 			reason = $3, detail = $4, attempts = attempts + 1
 		WHERE id = $1 AND (token = $2 OR coalesce(lease_until <= now(), true))`,
 		id, token, reason, Text(detail), delay.Seconds())
+	return err
+}
+
+// Split sends cleanups back to the relay with ten times their weight, so that
+// they go in smaller batches until the slow one among them stands alone. A
+// cleanup under another token's lease is left alone.
+func (db *DB) Split(ctx context.Context, ids []int64, token string) error {
+	_, err := db.exec(ctx, `
+		UPDATE reaper.cleanups SET weight = greatest(weight, least(10 * weight::bigint, $3)),
+			due_at = NULL, sent_at = NULL, lease_until = NULL
+		WHERE id = ANY (ARRAY(SELECT id FROM reaper.cleanups
+			WHERE id = ANY ($1) AND (token = $2 OR coalesce(lease_until <= now(), true)) FOR UPDATE SKIP LOCKED))`,
+		pq.Int64Array(ids), token, BatchWeight)
 	return err
 }

@@ -111,6 +111,6 @@ type Purge struct {
 	Kept       []events.Kept `json:"kept,omitempty"`
 	// InUse says that a pin or a references query was among the reasons to keep.
 	InUse bool `json:"in_use,omitempty"`
-	// Versions says that what was deleted may live on as a version.
+	// Versions says that what was deleted may live on as a version, or that a listing may have hidden objects.
 	Versions bool `json:"versions,omitempty"`
 }

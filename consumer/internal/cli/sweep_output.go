@@ -7,6 +7,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -121,6 +124,9 @@ func (o *sweepOutput) summary(w io.Writer, r handlers.SweepResult) {
 		fmt.Fprintf(w, " (%s)", size(r.Bytes))
 	}
 	fmt.Fprintf(w, ", %d left alone.\n", r.LeftAlone.Count)
+	for _, reason := range slices.Sorted(maps.Keys(r.WouldWait)) {
+		fmt.Fprintf(w, "%s would wait after the grace period, as %s.\n", english.Plural(r.WouldWait[reason], "candidate", ""), reason)
+	}
 	if r.Missing.Count > 0 {
 		fmt.Fprintf(w, "Storage has no object for %s.\n", english.Plural(r.Missing.Count, "active file", ""))
 	}
@@ -132,5 +138,9 @@ func (o *sweepOutput) summary(w io.Writer, r handlers.SweepResult) {
 }
 
 func findingRow(w io.Writer, f handlers.Finding) {
-	row(w, string(f.Kind), f.Key, size(f.Size), when(f.Modified), cmp.Or(f.FileID, f.UploadID))
+	note := cmp.Or(f.FileID, f.UploadID)
+	if f.WaitsFor != "" {
+		note = strings.TrimSpace(note + " (waits for " + f.WaitsFor + ")")
+	}
+	row(w, string(f.Kind), f.Key, size(f.Size), when(f.Modified), note)
 }

@@ -1,6 +1,6 @@
-// Package guard holds every reason to keep bytes, as pure functions. The claim,
-// explain and dry runs all ask this one list. It is the service's own, and
-// imports only the types of the layers below.
+// Package guard turns evidence into a decision: wait, keep or delete. It is pure,
+// and the only place that decides; start at Decide. It imports only the types of
+// store and events.
 package guard
 
 import (
@@ -9,28 +9,33 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-// Case is all that the guards know about one cleanup.
-type Case struct {
-	// Now is the database's clock.
-	Now     time.Time
-	Cleanup *store.Cleanup
+// Settings are those of the configuration that the guards go by.
+type Settings struct {
 	// PurgeEnabled is the setting purge.enabled.
 	PurgeEnabled bool
 	// Backup and SnapshotMaxAge are the retention settings.
 	Backup, SnapshotMaxAge time.Duration
 	// MaxFilesPerHour and MaxPrefixObjects are the purge settings; zero is no limit.
 	MaxFilesPerHour, MaxPrefixObjects int
-	Spent                             store.Spent
-	Gaps                              []store.Gap
-	Pauses                            []string
-	Blockers                          []store.Blocker
-	// Holds and Snapshots are those of the cleanup's tenant.
-	Holds     []store.Hold
-	Snapshots []store.Snapshot
+}
+
+// Case is all that the guards know about one cleanup.
+type Case struct {
+	// Now is the database's clock.
+	Now     time.Time
+	Cleanup *store.Cleanup
+	Settings
+	Spent    store.Spent
+	Gaps     []store.Gap
+	Pauses   []string
+	Blockers []store.Blocker
+	// Holds and Snapshots are those of the cleanup's tenant. SharedSnapshots are of every tenant.
+	Holds                      []store.Hold
+	Snapshots, SharedSnapshots []store.Snapshot
 	// Unfinished says that this is a scope's final cleanup and its members are not done.
 	Unfinished bool
-	// Intake and Evidence cost requests, so they are nil on a first asking
-	// that sorts out the cleanups which must wait anyway. A claim has both.
+	// Intake and Evidence cost requests, so they are nil on a first asking that
+	// sorts out the cleanups which must wait anyway. Only a claim has Intake.
 	Intake   *Intake
 	Evidence *Evidence
 }
@@ -63,6 +68,7 @@ var waits = []func(Case) *Wait{
 	grace,
 	unregistered,
 	intakeBehind,
+	positionBehind,
 	historyGap,
 	paused,
 	pausedByOperator,
@@ -91,15 +97,13 @@ func Waits(c Case) []Wait {
 	return found
 }
 
-// Every is Waits with each hold that covers the cleanup, not only the first.
-func Every(c Case) []Wait {
-	holds := c.Holds
-	c.Holds = nil
+// Holds returns a wait for each hold that covers the cleanup, not only the first.
+func Holds(c Case) []Wait {
 	var found []Wait
-	for _, w := range holds {
-		if w := hold(Case{Cleanup: c.Cleanup, Holds: []store.Hold{w}}); w != nil {
+	for _, h := range c.Holds {
+		if w := hold(Case{Cleanup: c.Cleanup, Holds: []store.Hold{h}}); w != nil {
 			found = append(found, *w)
 		}
 	}
-	return append(found, Waits(c)...)
+	return found
 }

@@ -39,6 +39,10 @@ func pausedByOperator(c Case) *Wait {
 	return nil
 }
 
+// KeepingSubjects are the events that, while unreadable, block the file or tenant they are about.
+var KeepingSubjects = []string{events.SubjectFileRestored, events.SubjectProjectRestored, events.SubjectTenantRestored,
+	events.SubjectHoldPlaced, events.SubjectSnapshotTaken, events.SubjectSnapshotRestored, events.SubjectDeletionsUndone}
+
 // unreadableEvent waits for a dead letter that may have been a reason to keep.
 func unreadableEvent(c Case) *Wait {
 	if len(c.Blockers) == 0 {
@@ -76,9 +80,14 @@ func budgetSpent(c Case) *Wait {
 }
 
 func largePrefix(c Case) *Wait {
-	if c.Evidence == nil || c.MaxPrefixObjects == 0 || c.Evidence.Largest.Objects <= c.MaxPrefixObjects || c.Cleanup.Progress.ApprovedSize {
+	if c.Evidence == nil || c.MaxPrefixObjects == 0 || c.Cleanup.Progress.ApprovedSize {
 		return nil
 	}
-	return &Wait{Reason: NeedsApproval, Wake: WakeApproval + "approved_size",
-		Detail: fmt.Sprintf("the prefix %q holds more than purge.max_prefix_objects (%d)", c.Evidence.Largest.Prefix, c.MaxPrefixObjects)}
+	for _, s := range c.Evidence.Sightings {
+		if s.Prefix && s.Count > c.MaxPrefixObjects {
+			return &Wait{Reason: NeedsApproval, Wake: WakeApproval + "approved_size",
+				Detail: fmt.Sprintf("the prefix %q holds more than purge.max_prefix_objects (%d)", s.Key, c.MaxPrefixObjects)}
+		}
+	}
+	return nil
 }

@@ -46,13 +46,24 @@ func Names(s store.Snapshot, created, deadline time.Time) bool {
 	return s.TakenAt.Before(deadline) && !s.LastTakenAt.Before(created.Truncate(time.Microsecond))
 }
 
+// snapshots yields those that apply to the cleanup.
+func (c Case) snapshots(yield func(*store.Snapshot) bool) {
+	for _, catalog := range [][]store.Snapshot{c.Snapshots, c.SharedSnapshots} {
+		for i := range catalog {
+			if !yield(&catalog[i]) {
+				return
+			}
+		}
+	}
+}
+
 // snapshot waits for the last retained snapshot that can name the object.
 func snapshot(c Case) *Wait {
 	var last *store.Snapshot
-	for i, s := range c.Snapshots {
+	for s := range c.snapshots {
 		outlasts := last == nil || s.ExpiresAt.IsZero() || !last.ExpiresAt.IsZero() && s.ExpiresAt.After(last.ExpiresAt)
-		if outlasts && s.Retained(c.Now) && Names(s, c.Cleanup.Plan.CreatedAt, c.Cleanup.Deadline) {
-			last = &c.Snapshots[i]
+		if outlasts && s.Retained(c.Now) && Names(*s, c.Cleanup.Plan.CreatedAt, c.Cleanup.Deadline) {
+			last = s
 		}
 	}
 	if last == nil || !backedUp(c) {
@@ -75,7 +86,7 @@ func staleCatalog(c Case) *Wait {
 	if c.SnapshotMaxAge == 0 || !backedUp(c) {
 		return nil
 	}
-	for _, s := range c.Snapshots {
+	for s := range c.snapshots {
 		if !s.LastTakenAt.Before(c.Now.Add(-c.SnapshotMaxAge)) {
 			return nil
 		}
@@ -97,17 +108,19 @@ func cascade(c Case) *Wait {
 // objectLock waits for a version that must be erased. The store does not
 // announce the end of a legal hold, so that is asked again with backoff.
 func objectLock(c Case) *Wait {
-	if c.Evidence == nil || len(c.Evidence.Locks) == 0 {
+	if c.Evidence == nil || !c.Evidence.Locked() {
 		return nil
 	}
-	kept, until := Keep(c.Cleanup.Plan, *c.Evidence), c.Now
-	for place, lock := range c.Evidence.Locks {
+	kept := keptArtifacts(c)
+	until := c.Now
+	for _, s := range c.Evidence.Sightings {
 		switch {
-		case kept[place] != "":
-		case lock.LegalHold:
-			return &Wait{Reason: ObjectLock, Detail: "the store has a legal hold on a version", Until: c.Now.Add(backoff(c.Cleanup, 15*time.Minute)), Backoff: true}
-		case lock.Until.After(until):
-			until = lock.Until
+		case kept.reason(s.Place) != "":
+		case s.Lock.LegalHold:
+			return &Wait{Reason: ObjectLock, Detail: "the store has a legal hold on a version",
+				Until: c.Now.Add(backoff(c.Cleanup, 15*time.Minute)), Backoff: true}
+		case s.Lock.Until.After(until):
+			until = s.Lock.Until
 		}
 	}
 	if !until.After(c.Now) {

@@ -10,24 +10,6 @@ import (
 	"github.com/reaper/reaper/store/blob"
 )
 
-// The reasons, as receipts, status and explain show them.
-const (
-	Grace           = "grace"
-	Unregistered    = "unregistered"
-	IntakeBehind    = "intake_behind"
-	HistoryGap      = "history_gap"
-	UnreadableEvent = "unreadable_event"
-	NeedsApproval   = "needs_approval"
-	Paused          = "paused"
-	Hold            = "hold"
-	Snapshot        = "snapshot"
-	Cascade         = "cascade"
-	ObjectLock      = "object_lock"
-	StorageError    = "storage_error"
-	Referenced      = "referenced"
-	Rewritten       = "rewritten"
-)
-
 // WakeEnabled is woken by every process that has purge.enabled set.
 const WakeEnabled = "enabled"
 
@@ -71,16 +53,50 @@ func paused(c Case) *Wait {
 	return &Wait{Reason: Paused, Detail: "purge.enabled is false", Wake: WakeEnabled}
 }
 
-// stillUploading extends an upload's grace while bytes arrive.
-func stillUploading(c Case) *Wait {
-	if c.Evidence == nil || c.Evidence.LastUpload.IsZero() {
+// positionBehind waits for events that were on their way when the references
+// were asked: one of them may be all that names a key. It looks again less often
+// the longer intake lags.
+func positionBehind(c Case) *Wait {
+	if c.Evidence == nil || c.Evidence.Behind == "" {
 		return nil
 	}
-	quiet := c.Evidence.LastUpload.Add(c.Cleanup.Plan.Quiet)
+	pause := time.Second
+	if awaited := c.Cleanup.Progress.Awaited; awaited != nil {
+		pause = min(max(pause, c.Now.Sub(awaited.Position.At)/4), 30*time.Second)
+	}
+	return &Wait{Reason: IntakeBehind, Detail: c.Evidence.Behind, Until: c.Now.Add(pause)}
+}
+
+// stillUploading extends an upload's grace while bytes arrive. A staging object
+// that arrived after the upload was given up counts as a part.
+func stillUploading(c Case) *Wait {
+	plan := &c.Cleanup.Plan
+	if c.Evidence == nil || plan.Kind != store.Upload {
+		return nil
+	}
+	var last Span
+	for _, s := range c.Evidence.Sightings {
+		if s.Receiving(plan) && (s.Role == store.Multipart || s.Written.MayBeAfter(plan.Cutoff)) {
+			last = last.Join(s.Written)
+		}
+		if c.Evidence.Referrers[s.Place].Uploading {
+			last = last.Join(Span{c.Now, c.Now})
+		}
+	}
+	quiet := last.To.Add(plan.Quiet)
 	if !c.Now.Before(quiet) {
 		return nil
 	}
 	return &Wait{Reason: Grace, Detail: "the upload is still receiving bytes", Until: quiet}
+}
+
+// stillReferenced leaves a leftover unclaimed while nothing of it is free.
+func stillReferenced(c Case) *Wait {
+	if c.Evidence == nil || !StillReferenced(c.Cleanup, c.Evidence) {
+		return nil
+	}
+	w := Awaiting(c.Cleanup, c.Now, c.Evidence.Referrer())
+	return &w
 }
 
 // unanswered waits when storage or a references query could not be asked.
@@ -89,21 +105,6 @@ func unanswered(c Case) *Wait {
 		return nil
 	}
 	w := Failed(c.Cleanup, c.Now, c.Evidence.Err)
-	return &w
-}
-
-// stillReferenced holds a leftover back while nothing of it is free.
-func stillReferenced(c Case) *Wait {
-	if c.Evidence == nil || c.Cleanup.Plan.Pass != store.Leftover {
-		return nil
-	}
-	kept := Keep(c.Cleanup.Plan, *c.Evidence)
-	for _, a := range c.Cleanup.Plan.Artifacts {
-		if a.Deletable() && kept[a.Place] != Referenced {
-			return nil
-		}
-	}
-	w := Awaiting(c.Cleanup, c.Now, *c.Evidence)
 	return &w
 }
 
@@ -125,17 +126,23 @@ func Failed(c *store.Cleanup, now time.Time, err error) Wait {
 
 // Awaiting is a leftover's wait for its last reference to end. It is also asked
 // again with backoff, since nothing announces the end of some references.
-func Awaiting(c *store.Cleanup, now time.Time, e Evidence) Wait {
+func Awaiting(c *store.Cleanup, now time.Time, who Referrer) Wait {
 	w := Wait{Reason: Referenced, Detail: "another file or an open upload names it", Until: now.Add(backoff(c, time.Hour)), Backoff: true}
-	switch who := e.Referrer; {
+	switch {
 	case who.Queried:
 		w.Detail = "a references query names it"
 	case who.Pinned:
-		if w.Detail = "it is pinned"; who.PinnedUntil.After(now) {
+		w.Detail = "it is pinned"
+		if who.PinnedUntil.After(now) {
 			w.Until = who.PinnedUntil
 		}
 	case who.ItemID != 0:
+		// The wake may have fired just before this wait is recorded, so the next
+		// two looks come soon. After them the wake can be relied on.
 		w.Wake = WakeItem(who.ItemID)
+		if c.Attempts > 2 {
+			w.Until = now.Add(Backoff(3*c.Attempts, c.ID, time.Hour))
+		}
 	}
 	return w
 }

@@ -63,7 +63,7 @@ func (l *Ledger) schedule(c *store.Cleanup, w state.Cleanup) {
 	c.Progress.Approved, c.Progress.ApprovedSize = false, false
 	c.Plan, c.NewPlan, c.Deadline, c.Attempts = w.Plan, true, w.Deadline, 0
 	if w.Plan.Pass == store.Leftover {
-		l.Park(c, guard.Awaiting(c, l.Now, guard.Evidence{}))
+		l.Park(c, guard.Awaiting(c, l.Now, guard.Referrer{}))
 	} else {
 		l.Park(c, guard.Wait{Reason: guard.Grace, Until: w.Deadline})
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"net/url"
 	"slices"
 	"sort"
 	"strings"
@@ -129,3 +130,6 @@ func (e *Entry) SeenBy(claimed time.Time, part string) {
 		}
 	}
 }
+
+// AttemptName is the name of a failed transcode's item.
+func AttemptName(fileID, attemptID string) string { return url.PathEscape(fileID) + "/" + attemptID }

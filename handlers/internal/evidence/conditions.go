@@ -1,0 +1,134 @@
+package evidence
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/store"
+)
+
+// Conditions is what the guards need from Postgres for a batch of cleanups.
+type Conditions struct {
+	common     guard.Case
+	holds      map[string][]store.Hold
+	snapshots  map[string][]store.Snapshot
+	unfinished []store.Scope
+	// anyones is for what a sweep found in a shared namespace.
+	anyones struct {
+		holds     []store.Hold
+		snapshots []store.Snapshot
+	}
+}
+
+// ReadConditions reads them for a batch, inside a transaction or outside.
+func ReadConditions(ctx context.Context, r store.Reader, settings guard.Settings, now time.Time, cleanups []*store.Cleanup) (Conditions, error) {
+	c := Conditions{holds: map[string][]store.Hold{}, snapshots: map[string][]store.Snapshot{},
+		common: guard.Case{Now: now, Settings: settings}}
+	var tenants, files []string
+	var scopes []store.Scope
+	for _, cleanup := range cleanups {
+		tenants, files = append(tenants, cleanup.Tenant), append(files, cleanup.Plan.FileID)
+		if scope, ok := EndsScope(cleanup); ok {
+			scopes = append(scopes, scope)
+		}
+	}
+	tenants = slices.Compact(slices.Sorted(slices.Values(tenants)))
+
+	holds, err := r.HoldsNear(ctx, tenants, files)
+	if err != nil {
+		return c, err
+	}
+	for _, hold := range holds {
+		c.holds[hold.Tenant] = append(c.holds[hold.Tenant], hold)
+	}
+	snapshots, err := r.SnapshotsFor(ctx, append(tenants, events.AllTenants), now)
+	if err != nil {
+		return c, err
+	}
+	for _, s := range snapshots {
+		c.snapshots[s.Tenant] = append(c.snapshots[s.Tenant], s)
+	}
+	if slices.ContainsFunc(cleanups, func(c *store.Cleanup) bool { return c.Plan.Unowned }) {
+		if c.anyones.holds, err = r.AnyHold(ctx); err != nil {
+			return c, err
+		}
+		if c.anyones.snapshots, err = r.Snapshots(ctx, ""); err != nil {
+			return c, err
+		}
+	}
+	if c.unfinished, err = r.Unfinished(ctx, scopes); err != nil {
+		return c, err
+	}
+	if c.common.Blockers, err = blockers(ctx, r, cleanups, tenants, files); err != nil {
+		return c, err
+	}
+	if c.common.Gaps, err = r.Gaps(ctx); err != nil {
+		return c, err
+	}
+	if c.common.Pauses, err = r.Pauses(ctx); err != nil || settings.MaxFilesPerHour == 0 {
+		return c, err
+	}
+	c.common.Spent, err = r.Spent(ctx)
+	return c, err
+}
+
+// blockers returns the dead letters that may bear on the cleanups.
+func blockers(ctx context.Context, r store.Reader, cleanups []*store.Cleanup, tenants, files []string) ([]store.Blocker, error) {
+	found, err := r.Blockers(ctx, guard.KeepingSubjects, tenants, files)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(cleanups, func(c *store.Cleanup) bool { return c.Plan.Unowned }) {
+		anyones, err := r.AnyBlocker(ctx, guard.KeepingSubjects)
+		if found = append(found, anyones...); err != nil {
+			return nil, err
+		}
+	}
+	if some, err := r.HasNamedBlockers(ctx); !some {
+		return found, err
+	}
+	var names []int64
+	for _, c := range cleanups {
+		names = append(names, c.Plan.Overlapping()...)
+	}
+	named, err := r.NamedBlockers(ctx, names)
+	return append(found, named...), err
+}
+
+// Conditions reads them as they are now.
+func (c *Collector) Conditions(ctx context.Context, subjects []*Subject) (Conditions, error) {
+	now, err := c.DB.Now(ctx)
+	if err != nil {
+		return Conditions{}, err
+	}
+	cleanups := make([]*store.Cleanup, len(subjects))
+	for i, s := range subjects {
+		cleanups[i] = s.Cleanup
+	}
+	return ReadConditions(ctx, c.DB, c.Settings, now, cleanups)
+}
+
+// Now is the database's clock when they were read.
+func (c Conditions) Now() time.Time { return c.common.Now }
+
+// Case makes one cleanup's case.
+func (c Conditions) Case(cleanup *store.Cleanup) guard.Case {
+	one := c.common
+	one.Cleanup, one.Holds, one.Snapshots = cleanup, c.holds[cleanup.Tenant], c.snapshots[cleanup.Tenant]
+	one.SharedSnapshots = c.snapshots[events.AllTenants]
+	if cleanup.Plan.Unowned {
+		one.Holds, one.Snapshots = c.anyones.holds, c.anyones.snapshots
+	}
+	if scope, ok := EndsScope(cleanup); ok {
+		one.Unfinished = slices.Contains(c.unfinished, scope)
+	}
+	return one
+}
+
+// EndsScope reports whether a cleanup is the final one of a project or tenant.
+func EndsScope(c *store.Cleanup) (store.Scope, bool) {
+	return store.Scope{Tenant: c.Tenant, ProjectID: c.Plan.ProjectID}, c.Plan.Kind.Wide() && c.Plan.Pass == store.Main
+}

@@ -1,0 +1,76 @@
+// Package evidence asks storage, pins, queries, intake and Reaper's own record
+// what the guards need to know. It can only read: its stores have no way to
+// delete. It imports guard and store.
+package evidence
+
+import (
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/store/blob"
+)
+
+// Bucket is a configured bucket, and a way to read it.
+type Bucket struct {
+	events.Bucket
+	Store      blob.Reader
+	UniqueKeys bool
+	Versions   string
+	References []string
+	// NoMultipart says that the store has no multipart uploads.
+	NoMultipart bool
+}
+
+// Collector is safe for use by many goroutines.
+type Collector struct {
+	DB       store.Reader
+	App      *store.Application
+	Buckets  map[string]Bucket
+	Settings guard.Settings
+	// Concurrency is how many storage requests one collection has in flight.
+	Concurrency int
+}
+
+// Subject is a cleanup that evidence is collected about.
+type Subject struct {
+	*store.Cleanup
+	// Survey is what was found before the claim.
+	Survey *guard.Evidence
+	// Evidence is the latest. Each step of a collection replaces it.
+	Evidence *guard.Evidence
+	// Awaited is the position that the references were last tied to.
+	Awaited *store.Awaited
+}
+
+// Bucket fails for one that left the configuration after its cleanup was recorded.
+func (c *Collector) Bucket(name string) (Bucket, error) {
+	b, ok := c.Buckets[name]
+	if !ok {
+		return b, fmt.Errorf("bucket %q is not in this process's configuration; add it to buckets", name)
+	}
+	return b, nil
+}
+
+// Each calls do for every element, in order and at most limit at once.
+func Each[T any](limit int, all []T, do func(T)) {
+	next := make(chan T, len(all))
+	for _, v := range all {
+		next <- v
+	}
+	close(next)
+	// A few long-lived workers keep their grown stacks, which a goroutine for each element would not.
+	var workers errgroup.Group
+	for range min(len(all), max(limit, 1)) {
+		workers.Go(func() error {
+			for v := range next {
+				do(v)
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // no worker fails
+}

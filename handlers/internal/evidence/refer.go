@@ -1,0 +1,109 @@
+package evidence
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/store"
+)
+
+// FindReferrers adds to each subject's evidence who names its artifacts. It is
+// for a cleanup that is not claimed: it vouches for nothing.
+func (c *Collector) FindReferrers(ctx context.Context, subjects []*Subject, since time.Time) error {
+	var places []store.Place
+	for _, s := range subjects {
+		for _, sighting := range s.Evidence.Sightings {
+			places = append(places, sighting.Place)
+		}
+	}
+	refs, err := c.References(ctx, places, since)
+	if err != nil {
+		return err
+	}
+	for _, s := range subjects {
+		e := *s.Evidence
+		e.Referrers = nil
+		// Until its claim, an item's own references are the ones being given up.
+		var own int64
+		if s.Plan.Pass == store.Main && !s.Claimed() {
+			own = s.ItemID
+		}
+		for _, sighting := range e.Sightings {
+			refs.note(&e, sighting.Place, own)
+		}
+		if err := c.noteOpenUpload(ctx, s, &e); err != nil {
+			return err
+		}
+		s.Evidence = &e
+	}
+	return c.notePurges(ctx, subjects)
+}
+
+// note adds the answer about one place to evidence that is being made.
+func (r *References) note(e *guard.Evidence, p store.Place, own int64) {
+	if e.Err == nil {
+		e.Err = r.failed[p.Bucket]
+	}
+	addReferrer(e, p, r.Of(p, own))
+}
+
+func addReferrer(e *guard.Evidence, p store.Place, who guard.Referrer) {
+	if !who.Any() {
+		return
+	}
+	if e.Referrers == nil {
+		e.Referrers = map[store.Place]guard.Referrer{}
+	}
+	who.Add(e.Referrers[p])
+	e.Referrers[p] = who
+}
+
+// noteOpenUpload asks whether an upload that a sweep found has been reported as open since.
+func (c *Collector) noteOpenUpload(ctx context.Context, s *Subject, e *guard.Evidence) error {
+	for _, sighting := range e.Sightings {
+		if sighting.Role != store.Multipart || !s.Plan.Swept {
+			continue
+		}
+		open, err := c.DB.OpenUploadNames(ctx, sighting.Name())
+		if err != nil {
+			return err
+		}
+		addReferrer(e, sighting.Place, guard.Referrer{Uploading: open})
+	}
+	return nil
+}
+
+// notePurges lets a leftover wait while another cleanup is deleting its keys. It
+// would otherwise take that one's object for a rewrite, and keep its own derivatives for good.
+func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
+	leftovers := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool {
+		return s.Plan.Pass != store.Leftover || s.Claimed()
+	})
+	var hashes []int64
+	for _, s := range leftovers {
+		for _, sighting := range s.Evidence.Sightings {
+			if sighting.Timed(&s.Plan) && !s.Evidence.Referrers[sighting.Place].Any() {
+				hashes = append(hashes, sighting.Name())
+			}
+		}
+	}
+	if len(hashes) == 0 {
+		return nil
+	}
+	slices.Sort(hashes)
+	purging, err := c.DB.Purging(ctx, slices.Compact(hashes))
+	if err != nil || len(purging) == 0 {
+		return err
+	}
+	slices.Sort(purging)
+	for _, s := range leftovers {
+		// FindReferrers has only just made this evidence, so nobody has seen it yet.
+		for _, sighting := range s.Evidence.Sightings {
+			_, found := slices.BinarySearch(purging, sighting.Name())
+			addReferrer(s.Evidence, sighting.Place, guard.Referrer{Purging: found})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,230 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
+	"github.com/reaper/reaper/store"
+)
+
+// maxListed bounds each list in an explanation.
+const maxListed = 100
+
+// Question names a tenant's file, a bucket's key, or a tenant alone.
+type Question struct {
+	Tenant string `json:"tenant_id,omitempty"`
+	FileID string `json:"file_id,omitempty"`
+	Bucket string `json:"bucket,omitempty"`
+	Key    string `json:"key,omitempty"`
+	// Verify also asks storage what is there now.
+	Verify bool `json:"verified"`
+}
+
+// Title names what is asked about, for a reader.
+func (q Question) Title() string {
+	switch {
+	case q.Key != "":
+		return "Key " + q.Key + " in bucket " + q.Bucket
+	case q.FileID != "":
+		return "File " + q.FileID + " of tenant " + q.Tenant
+	}
+	return "Tenant " + q.Tenant
+}
+
+func (q Question) place() store.Place {
+	return store.Place{Bucket: q.Bucket, Key: q.Key, Prefix: strings.HasSuffix(q.Key, "/")}
+}
+
+// covers reports whether inner is outer, or lies under it.
+func covers(outer, inner store.Place) bool {
+	return outer.Bucket == inner.Bucket && (outer.Key == inner.Key || outer.Prefix && strings.HasPrefix(inner.Key, outer.Key))
+}
+
+// Explanation answers whether something is really gone, and if not, why not.
+type Explanation struct {
+	Question
+	// At is the database's clock.
+	At      time.Time `json:"at"`
+	Verdict Verdict   `json:"verdict"`
+	// Summary is the answer in a sentence or two.
+	Summary string `json:"summary"`
+	// Stories are those of a file and its uploads and failed transcodes, of
+	// whatever named a key, or of a tenant's own deletion.
+	Stories []Story `json:"stories"`
+	// Stored is what storage holds at a key, if it was asked.
+	Stored *Stored `json:"stored,omitempty"`
+	// Whole is set for a question about a tenant alone.
+	Whole *Whole `json:"tenant,omitempty"`
+	// DeadLetters are unresolved events about it, which were never applied.
+	DeadLetters []store.Letter `json:"dead_letters"`
+	// Notes say what the answer cannot speak for.
+	Notes []string `json:"notes"`
+}
+
+// Unanswered reports that storage was asked about something and could not say.
+func (x Explanation) Unanswered() bool {
+	answers := []*Stored{x.Stored}
+	for _, s := range x.Stories {
+		for _, f := range s.Artifacts {
+			answers = append(answers, f.Stored)
+		}
+	}
+	if x.Whole != nil {
+		for _, b := range x.Whole.Buckets {
+			answers = append(answers, b.Stored)
+		}
+	}
+	return slices.ContainsFunc(answers, func(s *Stored) bool { return s != nil && s.Error != "" })
+}
+
+// ErrQuestion marks a question that cannot be asked as it stands.
+var ErrQuestion = errors.New("cannot explain")
+
+// Explain changes nothing, in Postgres or in storage.
+func (r *Reporter) Explain(ctx context.Context, q Question) (Explanation, error) {
+	x := Explanation{Question: q, Stories: []Story{}, DeadLetters: []store.Letter{}, Notes: []string{}}
+	if err := r.checkQuestion(&x.Question); err != nil {
+		return x, err
+	}
+	var err error
+	if x.At, err = r.DB.Now(ctx); err != nil {
+		return x, err
+	}
+	switch x.At = x.At.UTC(); {
+	case q.Key != "":
+		err = r.explainKey(ctx, &x)
+	case q.FileID != "":
+		err = r.explainFile(ctx, &x)
+	default:
+		err = r.explainTenant(ctx, &x)
+	}
+	if err == nil {
+		err = r.addCaveats(ctx, &x)
+	}
+	return x, err
+}
+
+type questionError struct{ string }
+
+func (e questionError) Error() string { return e.string }
+func (questionError) Unwrap() error   { return ErrQuestion }
+
+// checkQuestion also fills in the bucket where there is only one.
+func (r *Reporter) checkQuestion(q *Question) error {
+	if q.Key != "" && q.Bucket == "" && len(r.Layout) == 1 {
+		q.Bucket = r.Layout[0].Name
+	}
+	_, configured := r.Buckets[q.Bucket]
+	switch all := q.Tenant + q.FileID + q.Bucket + q.Key; {
+	case store.Text(all) != all:
+		return questionError{"no id or key holds NUL or invalid UTF-8"}
+	case (q.Key != "") == (q.Tenant != ""), q.Key != "" && q.FileID != "", q.Key == "" && q.Bucket != "":
+		return questionError{"give a tenant, a tenant and a file, or a bucket and a key"}
+	case q.Key != "" && q.Bucket == "":
+		return questionError{"give the key's bucket too"}
+	case q.Tenant == events.AllTenants || strings.Contains(q.Tenant, "/"):
+		return questionError{`a tenant's id is not "*" and contains no "/"`}
+	case q.Key != "" && !configured:
+		_, err := r.Bucket(q.Bucket)
+		return questionError{err.Error()}
+	}
+	return nil
+}
+
+func (r *Reporter) explainFile(ctx context.Context, x *Explanation) error {
+	related, err := r.DB.RelatedTo(ctx, x.Tenant, x.FileID)
+	if err != nil {
+		return err
+	}
+	refs := []store.Ref{{Tenant: x.Tenant, Kind: store.File, Name: x.FileID}}
+	for _, other := range related {
+		refs = append(refs, store.Ref{Tenant: x.Tenant, Kind: store.Upload, Name: other.UploadID},
+			store.Ref{Tenant: x.Tenant, Kind: store.Transcode, Name: ledger.AttemptName(x.FileID, other.AttemptID)})
+	}
+	items, err := r.DB.Items(ctx, refs)
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(items, func(a, b *store.Item) int { return strings.Compare(string(a.Kind), string(b.Kind)) })
+	if x.Stories, err = r.stories(ctx, x, items); err != nil {
+		return err
+	}
+	x.Verdict, x.Summary = judgeStories(x.Stories, x.Verify)
+	return nil
+}
+
+func (r *Reporter) explainKey(ctx context.Context, x *Explanation) error {
+	asked := x.place()
+	places := append(asked.Covering(), store.Place{Bucket: x.Bucket, Key: x.Key})
+	var names []int64
+	for _, p := range places {
+		names = append(names, p.Name())
+	}
+	items, err := r.DB.ItemsNaming(ctx, names, maxListed)
+	if err != nil {
+		return err
+	}
+	if len(items) == maxListed {
+		x.Notes = append(x.Notes, "Only the latest things that named this key are shown.")
+	}
+	if x.Stories, err = r.stories(ctx, x, items); err != nil {
+		return err
+	}
+	// A tenant that is back may have written anything to its namespace since.
+	x.Stories = slices.DeleteFunc(x.Stories, func(s Story) bool { return s.Kind == store.Tenant && s.DeletedAt.IsZero() })
+	refs, err := r.References(ctx, []store.Place{asked}, x.At)
+	if err != nil {
+		return err
+	}
+	if x.Verify {
+		x.Stored = r.probe(ctx, store.Artifact{Place: asked})
+	}
+	who := refs.Of(asked, 0)
+	x.Verdict, x.Summary = judgeKey(asked, x.Stories, who, x.Stored)
+	if err := refs.Failure(x.Bucket); err != nil {
+		x.Notes = append(x.Notes, "The application may still use it: "+err.Error())
+	}
+	return nil
+}
+
+// addCaveats adds what Reaper was told and could not apply, or has forgotten.
+func (r *Reporter) addCaveats(ctx context.Context, x *Explanation) error {
+	if x.Tenant != "" {
+		letters, err := r.DB.Letters(ctx, store.LetterFilter{Tenant: x.Tenant, FileID: x.FileID, Limit: maxListed})
+		if x.DeadLetters = append(x.DeadLetters, letters...); err != nil {
+			return err
+		}
+	}
+	if len(x.DeadLetters) > 0 {
+		x.Notes = append(x.Notes, "Events about it were refused and are not applied; see `reaper dead show`.")
+	}
+	mayName := func(d store.Letter) bool { return !slices.Contains(guard.KeepingSubjects, d.Subject) }
+	if x.Verdict == Gone && slices.ContainsFunc(x.DeadLetters, mayName) {
+		x.Verdict, x.Summary = Remains, "Perhaps not entirely gone. The purge has finished, but a refused event may name more objects."
+	}
+	gaps, err := r.DB.Gaps(ctx)
+	if err != nil {
+		return err
+	} else if len(gaps) > 0 {
+		x.Notes = append(x.Notes, "The database may lack events: "+gaps[0].Cause+".")
+	}
+	horizon, err := r.DB.Horizon(ctx)
+	if !horizon.IsZero() && (x.Verdict == Unknown || x.Whole != nil) {
+		x.Notes = append(x.Notes, "Records of purges before "+stamp(horizon)+" have been pruned (retention.history).")
+	}
+	if !x.Verify && (x.Verdict == Gone || x.Verdict == Remains) {
+		x.Notes = append(x.Notes, "This is Reaper's record. Storage was not asked again; `reaper explain --verify` asks it.")
+	}
+	if x.Verdict == Gone {
+		x.Notes = append(x.Notes, "Replicas, backups and caches outside the configured buckets are not covered.")
+	}
+	return err
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

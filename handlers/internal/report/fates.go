@@ -1,0 +1,118 @@
+package report
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/store"
+)
+
+// What became of an artifact.
+const (
+	fateInUse   = "in_use"
+	fateWaiting = "waiting"
+	fatePurging = "purging"
+	fateDeleted = "deleted"
+	fateAborted = "aborted"
+	fateKept    = "kept"
+)
+
+// Fate is one artifact and what became of it.
+type Fate struct {
+	store.Artifact
+	Fate string `json:"fate"`
+	// At is when a purge deleted or kept it.
+	At time.Time `json:"at,omitzero"`
+	// Reason is why it is kept, or would be if the purge ran now.
+	Reason string `json:"reason,omitempty"`
+	// Versions says that a version of it may remain.
+	Versions bool `json:"versions_may_remain,omitempty"`
+	// Stored is nil unless storage was asked.
+	Stored *Stored `json:"stored,omitempty"`
+}
+
+// Note is the rest of the fate, in words.
+func (f Fate) Note() string {
+	why := guard.About(f.Reason).WhyKept
+	switch {
+	case f.Fate == fateKept:
+		return f.Reason + ": " + why
+	case f.Reason != "":
+		return "would be kept: " + why
+	case f.Versions:
+		return "a version may remain"
+	}
+	return ""
+}
+
+// fates follows the artifacts through the finished cleanups and then the open ones. The last word counts.
+func fates(st state.State, open []*outlook) []Fate {
+	type identity struct {
+		store.Place
+		upload string
+	}
+	all, index := []Fate{}, map[identity]int{}
+	set := func(f Fate) {
+		id := identity{f.Place, f.UploadID}
+		if i, known := index[id]; known {
+			f.Role, f.Versions = all[i].Role, f.Versions || all[i].Versions
+			all[i] = f
+		} else {
+			index[id], all = len(all), append(all, f)
+		}
+	}
+	finish := func(plan store.Plan, p store.Purge) {
+		for _, a := range owned(plan) {
+			if a.Role == store.Multipart {
+				set(Fate{Artifact: a, Fate: fateAborted, At: p.FinishedAt})
+			} else {
+				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions})
+			}
+		}
+		for _, k := range p.Kept {
+			set(Fate{Artifact: keptArtifact(k), Fate: fateKept, At: p.FinishedAt, Reason: k.Reason})
+		}
+	}
+	for _, d := range st.Done {
+		finish(d.Plan, d.Purge)
+	}
+	for _, o := range open {
+		fate := fateWaiting
+		switch {
+		case o.supposed, o.Plan.Kind == store.Upload && st.Status == store.Active && len(st.Protects) > 0:
+			fate = fateInUse
+		case o.Plan.Pass == store.Second && !o.due:
+			continue // its prefixes are empty, as far as anyone knows
+		case o.Plan.Pass == store.Leftover:
+			// What has left its plan went, or was kept for good, in an earlier round.
+			finish(o.wanted, store.Purge{Kept: o.Progress.Kept, Versions: st.Versions})
+		case o.Claimed():
+			fate = fatePurging
+		}
+		for _, a := range owned(o.Plan) {
+			f := Fate{Artifact: a, Fate: fate, Reason: o.keeps[a.Place]}
+			if o.Plan.Pass == store.Leftover && f.Reason != "" {
+				f.Fate = fateKept
+			}
+			set(f)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Fate) int { return rank(a.Role) - rank(b.Role) })
+	return all
+}
+
+// owned leaves out what a plan only watches or spares.
+func owned(plan store.Plan) []store.Artifact {
+	return slices.DeleteFunc(slices.Clone(plan.Artifacts), func(a store.Artifact) bool { return !a.Deletable() && a.Role != store.Multipart })
+}
+
+func keptArtifact(k events.Kept) store.Artifact {
+	return store.Artifact{Place: store.Place{Bucket: k.Bucket, Key: k.Key, Prefix: k.Prefix}, Role: store.Derivative}
+}
+
+func rank(r store.Role) int {
+	return slices.Index([]store.Role{store.Primary, store.Derivative, store.Output, store.Staging, store.Multipart}, r)
+}

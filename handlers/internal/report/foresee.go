@@ -1,0 +1,163 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reaper/reaper/handlers/internal/evidence"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/store"
+)
+
+// outlook is what the claim would make of one cleanup now.
+type outlook struct {
+	*evidence.Subject
+	// wanted is the cleanup as the facts call for it, before any attempt narrowed it.
+	wanted store.Plan
+	// supposed marks the cleanup that something not deleted would have.
+	supposed    bool
+	due, inHand bool
+	waits       []guard.Wait
+	// keeps holds the places that would be spared, and why.
+	keeps map[store.Place]string
+}
+
+// foresee asks the claim's own guards about an item's open cleanups. It goes by
+// the facts, so it is right also where a cascade has not reached the item yet.
+func (r *Reporter) foresee(ctx context.Context, x *Explanation, item *store.Item, st state.State) ([]*outlook, error) {
+	rows, err := r.DB.Cleanups(ctx, []int64{item.ID})
+	if err != nil {
+		return nil, err
+	}
+	wanted, real := st.Cleanups, len(st.Cleanups)
+	if n := len(st.Lives); n > 0 && st.Lives[n-1].ClaimedAt.IsZero() && st.Lives[n-1].Deadline.IsZero() && st.Status == store.Active {
+		supposed := st.Lives[n-1].Cleanup
+		if item.Kind == store.Transcode {
+			// Its failure was undone, which leaves its plan empty and its outputs in storage.
+			for _, d := range st.Lives[n-1].Deletions {
+				supposed.Plan.Artifacts = append(supposed.Plan.Artifacts, d.Artifacts...)
+			}
+		}
+		wanted = append(slices.Clone(wanted), supposed)
+	}
+	var open []*outlook
+	for n, w := range wanted {
+		c := store.Cleanup{ItemID: item.ID, Tenant: item.Tenant, Part: w.Part}
+		if i := slices.IndexFunc(rows, func(c *store.Cleanup) bool { return c.Part == w.Part }); i >= 0 {
+			c = *rows[i]
+		}
+		if c.ID == 0 || state.IsMain(c.Part) && !c.Claimed() {
+			c.Plan, c.Deadline = w.Plan, w.Deadline
+		}
+		o := &outlook{Subject: &evidence.Subject{Cleanup: &c},
+			wanted: w.Plan, supposed: n >= real, due: !c.Deadline.After(x.At), inHand: c.LeaseUntil.After(x.At)}
+		if err := r.ask(ctx, o, x.At, x.Verify); err != nil {
+			return nil, err
+		}
+		open = append(open, o)
+	}
+	return open, nil
+}
+
+// fromEvidence are the waits that only a purge finds. Unless storage is asked, the row has the last word on them.
+var fromEvidence = []string{guard.IntakeBehind, guard.StorageError, guard.ObjectLock, guard.NeedsApproval, guard.Grace}
+
+func (r *Reporter) ask(ctx context.Context, o *outlook, now time.Time, verify bool) error {
+	conditions, err := evidence.ReadConditions(ctx, r.DB, r.Settings, now, []*store.Cleanup{o.Cleanup})
+	if err != nil {
+		return err
+	}
+	question := conditions.Case(o.Cleanup)
+	if o.supposed {
+		o.waits = guard.Holds(question)
+		return nil
+	}
+	subjects := []*evidence.Subject{o.Subject}
+	o.Evidence = r.Outline(o.Cleanup)
+	if verify {
+		r.Inspector(ctx).Survey(ctx, subjects)
+	}
+	if err := r.FindReferrers(ctx, subjects, now); err != nil {
+		return err
+	}
+	// The deadline of what is pinned moves on with the pin, so every retained snapshot counts.
+	guard.FollowUse(o.Cleanup, o.Evidence, now)
+	question.Evidence = o.Evidence
+	decision := guard.Decide(question)
+	o.keeps = keepsOf(o.Cleanup, decision)
+	if o.inHand {
+		return nil
+	}
+	// A decision names only the first hold.
+	o.waits = append(guard.Holds(question), slices.DeleteFunc(decision.Waits, func(w guard.Wait) bool { return w.Reason == guard.Hold })...)
+	// A refused delete shows only when it is tried, so asking storage does not clear it.
+	recorded := slices.Contains(fromEvidence, o.Reason) && (!verify || o.Reason == guard.StorageError || o.Reason == guard.IntakeBehind)
+	stillUploading := o.Reason == guard.Grace && o.Plan.Kind == store.Upload && o.DueAt.After(o.Deadline) && o.Detail != ""
+	if recorded && (o.Reason != guard.Grace || stillUploading && !o.Sent) && !slices.ContainsFunc(o.waits, func(w guard.Wait) bool { return w.Reason == o.Reason }) {
+		w := guard.Wait{Reason: o.Reason, Detail: o.Detail}
+		if o.Reason != guard.NeedsApproval && !o.Sent {
+			w.Until = o.DueAt
+		}
+		o.waits = append(o.waits, w)
+	}
+	who := o.Evidence.Referrer()
+	onlyPinned := who.PinnedUntil.After(now) && who.ItemID == 0 && !who.Queried
+	for i, w := range o.waits {
+		// These give the time of their next look, which says nothing of their end.
+		if o.waits[i].Until = w.Until.UTC(); w.Backoff && (w.Reason != guard.Referenced || !onlyPinned) || w.Reason == guard.Cascade {
+			o.waits[i].Until = time.Time{}
+		}
+	}
+	return nil
+}
+
+// keepsOf says why each artifact was kept in an earlier round, or would be now.
+func keepsOf(c *store.Cleanup, d guard.Decision) map[store.Place]string {
+	keeps := map[store.Place]string{}
+	for _, k := range c.Progress.Kept {
+		keeps[guard.PlaceOf(k)] = k.Reason
+	}
+	for _, v := range d.Verdicts {
+		if v.Action == guard.Keep && !v.Listed {
+			keeps[v.Place] = v.Reason
+		}
+	}
+	return keeps
+}
+
+// nextStep speaks for the main cleanup if that is open, and else for the first.
+func nextStep(s Story, open []*outlook) string {
+	if len(open) == 0 {
+		if s.Status == "" {
+			return "Nothing. No event has registered or deleted it."
+		}
+		return "Nothing. Reaper has no work left for it."
+	}
+	o := open[max(0, slices.IndexFunc(open, func(o *outlook) bool { return state.IsMain(o.Part) }))]
+	switch {
+	case o.supposed:
+		return "Nothing, until it is deleted."
+	case o.inHand:
+		return "A process is purging it now."
+	}
+	var until time.Time
+	for _, w := range o.waits {
+		if w.Until.IsZero() || w.Reason == guard.StorageError || w.Reason == guard.IntakeBehind {
+			return guard.About(w.Reason).WayOut
+		} else if w.Until.After(until) {
+			until = w.Until
+		}
+	}
+	step := map[store.Pass]string{store.Main: "The purge", store.Second: "A second pass over its prefixes",
+		store.Late: "The purge of what was named late", store.Leftover: "The purge of what was kept"}[o.Plan.Pass]
+	if until.IsZero() {
+		return step + " is due, and the next free worker takes it. If it stays so, check that `reaper run` is up."
+	}
+	if step = fmt.Sprintf("%s starts at %s.", step, stamp(until)); o.Plan.Pass == store.Main && o.Plan.Kind == store.File && !o.Claimed() {
+		step += " A restore before then takes the deletion back."
+	}
+	return step
+}

@@ -1,0 +1,228 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
+	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/store"
+)
+
+// Story is all that happened to one item, and what happens next.
+type Story struct {
+	store.Ref
+	Status     store.Status `json:"status"`
+	ProjectID  string       `json:"project_id,omitempty"`
+	DeletedAt  time.Time    `json:"deleted_at,omitzero"`
+	PurgeAfter time.Time    `json:"purge_after,omitzero"`
+	PurgedAt   time.Time    `json:"purged_at,omitzero"`
+	Timeline   []Moment     `json:"timeline"`
+	Artifacts  []Fate       `json:"artifacts"`
+	// Guards are all that hold it now. For what is not deleted, they are the holds that would.
+	Guards []guard.Wait `json:"guards"`
+	Next   string       `json:"next"`
+	// unnamed says that a purge is known from its receipt alone, without its
+	// artifacts; versions, that it may have left some.
+	unnamed, versions bool
+}
+
+// Moment is one line of a timeline.
+type Moment struct {
+	// At is an event's own time, which is what orders events.
+	At time.Time `json:"at"`
+	// What is an event's subject, "purge.started", or a receipt's type.
+	What    string `json:"what"`
+	Detail  string `json:"detail,omitempty"`
+	EventID string `json:"event_id,omitempty"`
+	// part names the cleanup that finished at this moment, if one did.
+	part string
+}
+
+// stories returns one story for each item. For a key, it lists only the artifacts that overlap it.
+func (r *Reporter) stories(ctx context.Context, x *Explanation, items []*store.Item) ([]Story, error) {
+	states, err := ledger.StatesOf(ctx, r.DB, items)
+	if err != nil {
+		return nil, err
+	}
+	stories := make([]Story, len(items))
+	for i, item := range items {
+		st := states[i]
+		open, err := r.foresee(ctx, x, item, st)
+		if err != nil {
+			return nil, err
+		}
+		s := Story{Ref: item.Ref, Status: st.Status, ProjectID: st.ProjectID, DeletedAt: st.DeletedAt, PurgeAfter: st.PurgeAfter, PurgedAt: st.PurgedAt,
+			Timeline: timeline(item, st), Artifacts: fates(st, open), Guards: []guard.Wait{}, unnamed: unnamed(st), versions: st.Versions}
+		if x.Key != "" {
+			s.Artifacts = slices.DeleteFunc(s.Artifacts, func(f Fate) bool { return !covers(f.Place, x.place()) && !covers(x.place(), f.Place) })
+		} else if x.Verify && item.Kind != store.Tenant {
+			r.probeFates(ctx, s.Artifacts)
+		}
+		for _, o := range open {
+			s.Guards = append(s.Guards, slices.DeleteFunc(o.waits, func(w guard.Wait) bool { return slices.Contains(s.Guards, w) })...)
+		}
+		if item.Kind == store.File {
+			log, err := r.logOf(ctx, item.Tenant, item.Name)
+			if err = errors.Join(err, s.addLog(log)); err != nil {
+				return nil, err
+			}
+		}
+		s.Next = nextStep(s, open)
+		stories[i] = s
+	}
+	return stories, nil
+}
+
+func unnamed(st state.State) bool {
+	return slices.ContainsFunc(st.Done, func(d state.Done) bool { return len(d.Plan.Artifacts) == 0 && !d.Plan.Kind.Wide() })
+}
+
+func timeline(item *store.Item, st state.State) []Moment {
+	facts := slices.Concat(item.Record.Facts, item.Record.Parents)
+	for _, life := range st.Lives {
+		for _, d := range life.Deletions {
+			if facts = append(facts, d.Fact); d.End != nil {
+				facts = append(facts, *d.End)
+			}
+		}
+	}
+	moments, seen := []Moment{}, map[string]bool{}
+	for _, f := range facts {
+		if !seen[f.Hash] {
+			seen[f.Hash] = true
+			moments = append(moments, Moment{At: f.Time().UTC(), What: f.Subject, Detail: describeFact(f), EventID: f.EventID})
+		}
+	}
+	for _, p := range item.Record.Purges {
+		moments = append(moments, Moment{At: p.ClaimedAt, What: "purge.started", Detail: passes[passOf(p.Part)]})
+	}
+	for _, d := range st.Done {
+		var said []string
+		if len(d.Kept) > 0 {
+			said = append(said, fmt.Sprintf("%d kept", len(d.Kept)))
+		}
+		if d.Versions {
+			said = append(said, "versions may remain")
+		}
+		moments = append(moments, Moment{At: d.FinishedAt, What: ledger.ReceiptFor(d.Plan), Detail: strings.Join(said, ", "), part: d.Part})
+	}
+	return inTimeOrder(moments)
+}
+
+var passes = map[store.Pass]string{
+	store.Main:     "a restore is refused from here on",
+	store.Second:   "a second pass, for what a transcoder wrote late",
+	store.Late:     "for artifacts that were named after the purge",
+	store.Leftover: "for what was kept while something else named it",
+}
+
+func passOf(part string) store.Pass {
+	if state.IsMain(part) {
+		return store.Main
+	}
+	pass, _, _ := strings.Cut(part, "/")
+	return store.Pass(pass)
+}
+
+func inTimeOrder(moments []Moment) []Moment {
+	slices.SortStableFunc(moments, func(a, b Moment) int { return a.At.Compare(b.At) })
+	return moments
+}
+
+func describeFact(f store.Fact) string {
+	var said []string
+	say := func(when bool, text string) {
+		if when {
+			said = append(said, text)
+		}
+	}
+	say(f.Subject == events.SubjectProjectDeleted || f.Subject == events.SubjectProjectRestored, "project "+f.ProjectID)
+	say(f.UploadID != "", "upload "+f.UploadID)
+	say(f.AttemptID != "", "attempt "+f.AttemptID)
+	if f.Size != nil {
+		say(true, fmt.Sprintf("%d bytes", *f.Size))
+	}
+	if f.Grace != nil {
+		say(true, "grace "+events.Duration(*f.Grace).String())
+	}
+	say(!f.PurgeAfter.IsZero(), "purge after "+stamp(f.PurgeAfter))
+	say(f.Erase, "erase every version")
+	say(f.Shares, "with its shares")
+	say(f.Stored.Sub(f.Time()) > time.Minute, "stored "+stamp(f.Stored))
+	return strings.Join(said, ", ")
+}
+
+// logOf returns a file's latest audit rows, newest first.
+func (r *Reporter) logOf(ctx context.Context, tenant, fileID string) ([]store.AuditRow, error) {
+	return r.DB.AuditLatest(ctx, store.AuditFilter{Tenant: tenant, FileID: fileID}, 10*maxListed)
+}
+
+// addLog adds what only the audit log knows of a file.
+func (s *Story) addLog(log []store.AuditRow) error {
+	for _, row := range slices.Backward(log) {
+		d, err := row.Details()
+		if err != nil {
+			return err
+		}
+		m := Moment{At: row.At.UTC(), What: row.Action, EventID: row.EventID}
+		switch {
+		case d.Outcome != nil:
+			if i := slices.IndexFunc(s.Timeline, func(m Moment) bool { return m.part == d.Cleanup && m.What == row.Action }); i >= 0 {
+				s.Timeline[i].Detail = strings.TrimSuffix(english.Plural(int(d.ObjectsDeleted), "object", "")+" deleted, "+s.Timeline[i].Detail, ", ")
+			}
+			continue
+		case d.HoldID != "":
+			m.Detail = strings.TrimSuffix("hold "+d.HoldID+": "+d.Reason, ": ")
+		case d.ShareID != "":
+			m.Detail = "share " + d.ShareID
+		case d.DeadLetter != 0:
+			m.Detail = fmt.Sprintf("dead letter %d", d.DeadLetter)
+		case row.Action == events.ReceiptFileRestoreRefused, row.Action == ActionApproved:
+			m.Detail = d.Reason
+		case row.Action == events.ReceiptFileSoftDeleted:
+			m.Detail = "until " + stamp(d.PurgeAfter)
+			if d.RevokedShares != nil && *d.RevokedShares > 0 {
+				m.Detail += fmt.Sprintf(", shares revoked: %d", *d.RevokedShares)
+			}
+		default:
+			continue
+		}
+		s.Timeline = append(s.Timeline, m)
+	}
+	inTimeOrder(s.Timeline)
+	return nil
+}
+
+// Title names the item for a reader.
+func (s Story) Title() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s", s.Kind, cmp.Or(s.Name, s.Tenant)))
+}
+
+// State is the status, also of an item that has none.
+func (s Story) State() string { return cmp.Or(string(s.Status), "not registered") }
+
+// Why lists the reasons for which something of the item is still there.
+func (s Story) Why() string {
+	var reasons []string
+	for _, w := range s.Guards {
+		reasons = append(reasons, w.Reason)
+	}
+	for _, f := range s.Artifacts {
+		if f.Fate == fateKept {
+			reasons = append(reasons, f.Reason)
+		} else if f.Versions && !f.Stored.Empty() {
+			reasons = append(reasons, "versions")
+		}
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(reasons))), ", ")
+}

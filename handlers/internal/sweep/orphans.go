@@ -1,0 +1,169 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/reaper/reaper/handlers/internal/evidence"
+	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/handlers/internal/ledger"
+	"github.com/reaper/reaper/handlers/internal/state"
+	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/store/blob"
+)
+
+// SweepOrphans finds the old objects that nothing names, and the files that have
+// no object. It records nothing until a whole listing has passed the safety
+// checks. With a SweepRefused the result still holds the plan.
+func (w *Sweeper) SweepOrphans(ctx context.Context, request Sweep) (SweepResult, error) {
+	s, err := w.begin(ctx, request)
+	if err != nil {
+		return SweepResult{}, err
+	}
+	registered, err := s.plan(ctx)
+	if err == nil {
+		err = s.check(registered)
+	}
+	if err == nil && s.Apply && s.result.Candidates > 0 {
+		err = s.execute(ctx)
+	}
+	if why, ok := errors.AsType[SweepRefused](err); ok {
+		s.result.Refused = string(why)
+	}
+	return s.result, err
+}
+
+// plan fills the result, and reports whether any active file lies in the bucket.
+func (s *run) plan(ctx context.Context) (registered bool, err error) {
+	seen, err := s.DB.NewSeen(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer seen.Close()
+	for page, err := range evidence.Pages(ctx, s.bucket.Store, s.Prefix) {
+		if err != nil {
+			return false, err
+		}
+		v, err := s.judge(ctx, page)
+		if err != nil {
+			return false, err
+		}
+		s.result.Scanned += len(page)
+		if err := seen.Add(ctx, v.named); err != nil {
+			return false, err
+		}
+		if err := s.note(slices.Concat(v.orphans, v.spared)); err != nil {
+			return false, err
+		}
+		if err := s.progress(ctx, "listing objects", s.result.Scanned, 0); err != nil {
+			return false, err
+		}
+	}
+	return s.findMissing(ctx, seen)
+}
+
+// check refuses a plan that more likely shows a wrong database than a bucket full of orphans.
+func (s *run) check(registered bool) error {
+	r, queried := s.result, len(s.bucket.References) > 0
+	if !queried && !registered {
+		return SweepRefused(fmt.Sprintf("nothing says which objects of bucket %s are in use: it has no references query and no active registered file; "+
+			"check that database.url is the right database, then add a query to the bucket's references or publish file.created for its files", r.Bucket))
+	}
+	if r.Candidates == 0 {
+		return nil
+	}
+	share := float64(r.Candidates) / float64(r.Scanned)
+	if share <= s.MaxShare {
+		return nil
+	}
+	advice := "check that database.url is the right database, and that file.created was published for every file"
+	if queried {
+		advice = fmt.Sprintf("check that the bucket's references query runs in the right database and matches keys as storage spells them, "+
+			"such as %q, with no s3://, host or bucket in front", r.Sample[0].Key)
+	}
+	return SweepRefused(fmt.Sprintf("%d of %d objects (%.1f%%) look like orphans, over the limit of %.4g%%; %s; if they are orphans, raise --max-share (sweep.max_share on a schedule)",
+		r.Candidates, r.Scanned, 100*share, 100*s.MaxShare, advice))
+}
+
+// execute lists again, since the plan is too large to keep. It never records more than the plan had.
+func (s *run) execute(ctx context.Context) error {
+	scanned, found := 0, 0
+	for page, err := range evidence.Pages(ctx, s.bucket.Store, s.Prefix) {
+		if err != nil {
+			return err
+		}
+		v, err := s.judge(ctx, page)
+		if err != nil {
+			return err
+		}
+		if found += len(v.orphans); found > s.result.Candidates {
+			return SweepRefused(fmt.Sprintf("a second listing found more orphans than the plan's %d, so references are disappearing; "+
+				"stopped after %d cleanups; check the database, then sweep again", s.result.Candidates, s.result.Recorded))
+		}
+		if err := s.record(ctx, v.orphans, s.orphanFact); err != nil {
+			return err
+		}
+		scanned += len(page)
+		if err := s.progress(ctx, "creating cleanups", scanned, s.result.Scanned); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// orphanFact is timed before the listing, so that an object written since counts as rewritten.
+func (s *run) orphanFact(o Finding, now time.Time) Placed {
+	f := s.Retention
+	f.Subject, f.Hash = state.SweptObject, ledger.Digest(s.id+o.Key)
+	f.Stored, f.Stated = now, s.began
+	f.Size, f.Grace, f.Unowned = &o.Size, &s.Grace, s.bucket.Shared()
+	f.Artifacts = []store.Artifact{{Place: s.place(o.Key), Role: store.Primary}}
+	return Placed{store.Ref{Tenant: o.Tenant, Kind: store.Object, Name: s.Bucket + "/" + o.Key}, f}
+}
+
+// sorted is one page of a listing, sorted by what becomes of each key.
+type sorted struct {
+	orphans, spared []Finding
+	// named holds the names of the listed keys that an item mentions.
+	named []int64
+}
+
+// judge asks about each key by itself. It never merges two sorted lists, so no collation can matter.
+func (s *run) judge(ctx context.Context, page []blob.Object) (v sorted, err error) {
+	names := map[int64]bool{}
+	for _, o := range page {
+		for _, c := range s.place(o.Key).Covering() {
+			names[c.Name()] = true
+		}
+	}
+	mentions, err := s.DB.Mentions(ctx, slices.Collect(maps.Keys(names)))
+	if err != nil {
+		return v, err
+	}
+	mentioned := make(map[int64]bool, len(mentions))
+	for _, m := range mentions {
+		mentioned[m.Name] = true
+	}
+	for _, o := range page {
+		p := s.place(o.Key)
+		if name := p.Name(); mentioned[name] {
+			v.named = append(v.named, name)
+			continue
+		}
+		f := Finding{Key: o.Key, Size: o.Size, Modified: o.Modified}
+		if f.Tenant, f.Kind = s.owner(o.Key); f.Kind != "" {
+			v.spared = append(v.spared, f)
+		} else if s.old(guard.WrittenAt(o)) && !slices.ContainsFunc(p.Covering(), func(c store.Place) bool { return mentioned[c.Name()] }) {
+			f.Kind = foundOrphan
+			v.orphans = append(v.orphans, f)
+		}
+	}
+	v.orphans, err = s.foresee(ctx, v.orphans, s.orphanFact)
+	return v, err
+}
+
+func (s *run) place(key string) store.Place { return store.Place{Bucket: s.Bucket, Key: key} }
