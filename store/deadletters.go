@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"time"
 
 	"github.com/lib/pq"
@@ -31,6 +32,8 @@ type DeadLetter struct {
 	FileID     string        `db:"file_id" json:"file_id"`
 	Names      pq.Int64Array `db:"names" json:"-"`
 	Resolution string        `db:"resolution" json:"resolution"`
+	// Size is the length of the stored body. Body is empty if it was enqueued and is above MaxEnqueuedBytes.
+	Size int64 `db:"size" json:"-"`
 }
 
 // Header is a message's NATS header.
@@ -69,15 +72,35 @@ func (tx *Tx) AddDeadLetters(ctx context.Context, letters []DeadLetter) ([]DeadL
 		SELECT * FROM written w WHERE (SELECT true FROM reaper.dead_letters old WHERE old.id = w.id) IS NULL`, rows)
 }
 
-// DeadLetter reads one dead letter, resolved or not.
+// letterColumns leave out the body of an enqueued event above the limit $2.
+const letterColumns = `id, subject, stream, sequence, stored_at, header, field, cause, setting, tenant_id, file_id,
+	resolution, octet_length(body) AS size,
+	CASE WHEN stream = '` + OutboxStream + `' AND octet_length(body) > $2 THEN '' ELSE body END AS body`
+
+// DeadLetter reads one dead letter, resolved or not, without its Names.
 func (r Reader) DeadLetter(ctx context.Context, id int64) (DeadLetter, error) {
-	return one[DeadLetter](ctx, r, `SELECT * FROM reaper.dead_letters WHERE id = $1`, id)
+	return one[DeadLetter](ctx, r, `SELECT `+letterColumns+` FROM reaper.dead_letters WHERE id = $1`,
+		id, MaxEnqueuedBytes)
+}
+
+// WriteBody copies a dead letter's body to w, a piece at a time.
+func (r Reader) WriteBody(ctx context.Context, id int64, w io.Writer) error {
+	const piece = 4 << 20
+	for from := 1; ; from += piece {
+		part, err := one[[]byte](ctx, r, `SELECT substr(body, $2, $3) FROM reaper.dead_letters WHERE id = $1`, id, from, piece)
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(part); err != nil || len(part) < piece {
+			return err
+		}
+	}
 }
 
 // ResolveDeadLetter returns ErrNotFound unless the dead letter was unresolved.
 func (tx *Tx) ResolveDeadLetter(ctx context.Context, id int64, resolution string) (DeadLetter, error) {
-	return one[DeadLetter](ctx, tx.Reader, `UPDATE reaper.dead_letters SET resolution = $2
-		WHERE id = $1 AND resolution = '' RETURNING *`, id, resolution)
+	return one[DeadLetter](ctx, tx.Reader, `UPDATE reaper.dead_letters SET resolution = $3
+		WHERE id = $1 AND resolution = '' RETURNING `+letterColumns, id, MaxEnqueuedBytes, resolution)
 }
 
 // Stored identifies a message in a stream.

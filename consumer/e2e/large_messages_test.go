@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,6 +119,14 @@ func TestAnOversizedEnqueuedEventBecomesANarrowDeadLetter(t *testing.T) {
 	if err := w.operator().Retry(t.Context(), id); err == nil || !strings.Contains(err.Error(), "8388608") {
 		t.Errorf("a retry gave %v, want the limit", err)
 	}
+	letter, err := w.operator().DeadLetter(t.Context(), id)
+	w.must(err)
+	if len(letter.Body) > 0 || letter.Size <= store.MaxEnqueuedBytes {
+		t.Errorf("%d of the body's %d bytes were loaded", len(letter.Body), letter.Size)
+	}
+	digest := sha256.New()
+	w.must(w.operator().WriteBody(t.Context(), id, digest))
+	w.want("true", `SELECT sha256(body) = $2 FROM reaper.dead_letters WHERE id = $1`, id, digest.Sum(nil))
 	w.must(w.operator().Discard(t.Context(), id))
 	w.awaitStatus("restored", "purged")
 }

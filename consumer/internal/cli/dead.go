@@ -77,8 +77,7 @@ func (a *app) deadShowCommand() *cobra.Command {
 			case err != nil:
 				return fmt.Errorf("read dead letter %d from database.url: %w", ids[0], err)
 			case raw && !isTerminal(a.stdout):
-				_, err = a.stdout.Write(d.Body)
-				return err
+				return operator.WriteBody(ctx, d.ID, a.stdout)
 			}
 			return a.showDead(d)
 		}),
@@ -90,14 +89,16 @@ func (a *app) deadShowCommand() *cobra.Command {
 func (a *app) showDead(d store.DeadLetter) error {
 	result := struct {
 		store.Letter
-		Stream     string       `json:"stream"`
-		Sequence   int64        `json:"sequence"`
-		Resolution string       `json:"resolution,omitempty"`
-		Header     store.Header `json:"header,omitempty"`
-		Body       string       `json:"body,omitempty"`
-		BodyBase64 []byte       `json:"body_base64,omitempty"`
+		Stream      string       `json:"stream"`
+		Sequence    int64        `json:"sequence"`
+		Resolution  string       `json:"resolution,omitempty"`
+		Header      store.Header `json:"header,omitempty"`
+		Body        string       `json:"body,omitempty"`
+		BodyBase64  []byte       `json:"body_base64,omitempty"`
+		BodyOmitted int64        `json:"body_omitted_bytes,omitempty"`
 	}{Letter: store.Letter{ID: d.ID, Subject: d.Subject, StoredAt: d.StoredAt.UTC(), TenantID: d.TenantID, FileID: d.FileID,
 		Field: d.Field, Cause: d.Cause, Setting: d.Setting}, Stream: d.Stream, Sequence: d.Sequence, Resolution: d.Resolution, Header: d.Header}
+	result.BodyOmitted = d.Size - int64(len(d.Body))
 	if utf8.Valid(d.Body) {
 		result.Body = string(d.Body)
 	} else {
@@ -122,6 +123,9 @@ func (a *app) showDead(d store.DeadLetter) error {
 			row("header", name+": "+strings.Join(d.Header[name], ", "))
 		}
 		row("body", string(d.Body))
+		if result.BodyOmitted > 0 {
+			row("body", fmt.Sprintf("%d bytes; write them to a file with --raw", d.Size))
+		}
 	})
 }
 

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/reaper/reaper/store"
 )
@@ -10,6 +11,11 @@ import (
 // DeadLetter reads one dead letter, resolved or not.
 func (o *Operator) DeadLetter(ctx context.Context, id int64) (store.DeadLetter, error) {
 	return o.db.DeadLetter(ctx, id)
+}
+
+// WriteBody copies a dead letter's body to w, however large it is.
+func (o *Operator) WriteBody(ctx context.Context, id int64, w io.Writer) error {
+	return o.db.WriteBody(ctx, id, w)
 }
 
 // Retry applies a dead letter again under today's configuration.
