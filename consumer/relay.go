@@ -71,14 +71,15 @@ func (r *relay) fill(ctx context.Context) error {
 // silently drop one that is sent again.
 func (r *relay) send(ctx context.Context) (sent bool, err error) {
 	err = r.db.InTx(ctx, store.Queue, func(tx *store.Tx) error {
-		ready, err := tx.NextReady(ctx, r.tenant, store.BatchWeight)
+		ready, err := tx.NextReady(ctx, r.tenant, r.batchWeight())
 		if err != nil || len(ready) == 0 {
 			return err
 		}
 		var ids []int64
 		weight := 0
 		for _, c := range ready {
-			if weight += c.Weight; weight > store.BatchWeight && len(ids) > 0 {
+			weight += c.Weight
+			if weight > r.batchWeight() && len(ids) > 0 {
 				break
 			}
 			ids, r.tenant = append(ids, c.ID), c.Tenant
@@ -97,4 +98,13 @@ func (r *relay) send(ctx context.Context) (sent bool, err error) {
 		return err
 	})
 	return sent, err
+}
+
+// batchWeight is at most a second's worth under a limit on deletes, so that
+// cleanups are not claimed and checked long before their turn.
+func (r *relay) batchWeight() int {
+	if perSecond := r.cfg.Purge.MaxObjectsPerSecond; perSecond > 0 {
+		return min(perSecond, store.BatchWeight)
+	}
+	return store.BatchWeight
 }

@@ -3,6 +3,7 @@ package blob
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -16,6 +17,14 @@ const sampleSize = 16
 type precision struct {
 	fractions atomic.Bool // a time had a fraction of a second
 	sampled   atomic.Bool // a full sample was seen
+}
+
+// learnFromServer knows that MinIO has milliseconds, which no sample shows if a
+// bucket's only object was written right at a second.
+func (p *precision) learnFromServer(name string) {
+	if strings.HasPrefix(name, "MinIO") {
+		p.fractions.Store(true)
+	}
 }
 
 func (p *precision) learn(objects []Object) {

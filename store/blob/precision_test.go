@@ -2,7 +2,9 @@ package blob_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,6 +24,27 @@ func putAt(t *testing.T, b *stacktest.TestBucket, key string, at time.Time) {
 	must(t, err)
 }
 
+// unnamed hides which store answers.
+func unnamed(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	answer := httptest.NewRecorder()
+	next.ServeHTTP(answer, r)
+	maps.Copy(w.Header(), answer.Header())
+	w.Header().Del("Server")
+	w.WriteHeader(answer.Code)
+	_, _ = w.Write(answer.Body.Bytes())
+}
+
+func TestMinIOsOnlyObjectKeepsItsMilliseconds(t *testing.T) {
+	t.Parallel()
+	b := stacktest.Bucket(t)
+	putAt(t, b, "whole", time.Now().Truncate(time.Second))
+	page, _, err := direct(t, b).List(t.Context(), "whole", "", 1)
+	must(t, err)
+	if page[0].Resolution != time.Millisecond {
+		t.Errorf("got %+v", page[0])
+	}
+}
+
 func TestAWriteAtAWholeSecondKeepsItsMilliseconds(t *testing.T) {
 	t.Parallel()
 	second := time.Now().Truncate(time.Second)
@@ -33,14 +56,14 @@ func TestAWriteAtAWholeSecondKeepsItsMilliseconds(t *testing.T) {
 		infrai.objects = map[string]time.Time{"whole": second, "other": second.Add(fraction)}
 
 		// Each store is new, so this is the first object that it sees.
-		for _, s := range []blob.Store{direct(t, b), openInfrai(t, infrai.url, infraiBucket)} {
+		for _, s := range []blob.Store{proxied(t, b, unnamed), openInfrai(t, infrai.url, infraiBucket)} {
 			page, _, err := s.List(t.Context(), "whole", "", 1)
 			must(t, err)
 			if !page[0].Modified.Equal(second) || page[0].Resolution != want {
 				t.Errorf("%T, beside a write at +%v: got %+v, want a resolution of %v", s, fraction, page[0], want)
 			}
 		}
-		if got := versions(t, direct(t, b), "whole")[0].Resolution; got != want {
+		if got := versions(t, proxied(t, b, unnamed), "whole")[0].Resolution; got != want {
 			t.Errorf("beside a write at +%v, a version has a resolution of %v, want %v", fraction, got, want)
 		}
 	}
@@ -58,7 +81,7 @@ func TestAStoreWithWholeSecondsIsSampledOnce(t *testing.T) {
 			refuse(503, "SlowDown")(w, r, next)
 			return
 		}
-		next.ServeHTTP(w, r)
+		unnamed(w, r, next)
 	})
 	if _, _, err := s.List(t.Context(), "k00", "", 1); err == nil {
 		t.Error("a sample that failed was taken for an answer")

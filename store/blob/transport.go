@@ -78,6 +78,7 @@ func (t *transport) send(c *call, req *http.Request) (*http.Response, error) {
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 
 	c.last.status, c.last.header = resp.StatusCode, resp.Header
+	c.s.precision.learnFromServer(resp.Header.Get("Server"))
 	root := rootElement(body)
 	c.last.root = root
 	switch {

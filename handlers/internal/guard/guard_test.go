@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"maps"
 	"testing"
 	"time"
 
@@ -19,10 +18,48 @@ var (
 
 // free is a case that no guard stops: its deadline passed a minute ago.
 func free() Case {
-	return Case{Now: now, PurgeEnabled: true, Intake: &Intake{At: now}, Evidence: &Evidence{},
+	return sighted(Case{Now: now, Settings: Settings{PurgeEnabled: true}, Intake: &Intake{At: now},
 		Cleanup: &store.Cleanup{Tenant: "t", Deadline: now.Add(-time.Minute), Plan: store.Plan{
 			Kind: store.File, Pass: store.Main, FileID: "f", ProjectID: "p", Cutoff: now.Add(-time.Hour), Quiet: time.Hour,
-			Artifacts: []store.Artifact{{Place: primary, Role: store.Primary}, {Place: thumb, Role: store.Derivative}, {Place: staging, Role: store.Staging}}}}}
+			Artifacts: []store.Artifact{{Place: primary, Role: store.Primary}, {Place: thumb, Role: store.Derivative}, {Place: staging, Role: store.Staging}}}}})
+}
+
+// sighted gives a case complete evidence: every key is there, old, and vouched for.
+func sighted(c Case) Case {
+	c.Evidence = &Evidence{Referrers: map[store.Place]Referrer{}, Vouched: map[store.Place]bool{}}
+	for i, a := range c.Cleanup.Plan.Artifacts {
+		c.Evidence.Sightings = append(c.Evidence.Sightings, Sighting{Artifact: a, Index: i, At: now})
+		c.Evidence.Vouched[a.Place] = true
+		if !a.Prefix && a.Role != store.Multipart {
+			c.holds(i, old(a.Key))
+		}
+	}
+	return c
+}
+
+// old is an object that was written long before any deletion.
+func old(key string) blob.Object { return written(key, now.Add(-24*time.Hour)) }
+
+func written(key string, at time.Time) blob.Object {
+	return blob.Object{Key: key, Size: 1, ETag: "etag", Modified: at, Resolution: time.Millisecond}
+}
+
+// holds says what storage has at one of the artifacts.
+func (c *Case) holds(index int, objects ...blob.Object) {
+	s := &c.Evidence.Sightings[index]
+	s.Objects, s.Written = objects, Span{}
+	for _, o := range objects {
+		c.Evidence.Vouched[s.PlaceOf(o)] = true
+		if !o.DeleteMarker {
+			s.Written = s.Written.Join(WrittenAt(o))
+		}
+	}
+}
+
+// plans replaces the artifacts, and the evidence with them.
+func (c *Case) plans(artifacts ...store.Artifact) {
+	c.Cleanup.Plan.Artifacts = artifacts
+	*c = sighted(*c)
 }
 
 // side is one side of a guard's boundary. An empty reason means no wait.
@@ -37,7 +74,7 @@ func check(t *testing.T, sides []side) {
 		c := free()
 		s.change(&c)
 		got := ""
-		if waits := Waits(c); len(waits) > 0 {
+		if waits := Decide(c).Waits; len(waits) > 0 {
 			got = waits[0].Reason
 		}
 		if got != s.reason {
@@ -50,7 +87,15 @@ func TestWaits(t *testing.T) {
 	leftover := func(referenced store.Place) func(*Case) {
 		return func(c *Case) {
 			c.Cleanup.Plan.Pass, c.Cleanup.Plan.Artifacts = store.Leftover, c.Cleanup.Plan.Artifacts[:2]
-			c.Evidence.Referenced = map[store.Place]bool{referenced: true}
+			*c = sighted(*c)
+			c.Evidence.Referrers[referenced] = Referrer{ItemID: 1}
+		}
+	}
+	upload := func(role store.Role, at time.Time) func(*Case) {
+		return func(c *Case) {
+			c.Cleanup.Plan.Kind, c.Cleanup.Plan.Cutoff = store.Upload, now.Add(-2*time.Hour)
+			c.plans(store.Artifact{Place: staging, Role: role})
+			c.holds(0, written(staging.Key, at))
 		}
 	}
 	check(t, []side{
@@ -62,40 +107,27 @@ func TestWaits(t *testing.T) {
 		{"a look 5 s old", IntakeBehind, func(c *Case) { c.Intake.At = now.Add(-5 * time.Second) }},
 		{"a look from before the deadline", IntakeBehind, func(c *Case) { c.Cleanup.Deadline, c.Intake.At = now, now.Add(-1) }},
 		{"purging is off", Paused, func(c *Case) { c.PurgeEnabled = false }},
-		{"a part as old as the window", "", func(c *Case) { c.Evidence.LastUpload = now.Add(-time.Hour) }},
-		{"a newer part", Grace, func(c *Case) { c.Evidence.LastUpload = now.Add(-time.Hour + 1) }},
+		{"a part as old as the window", "", upload(store.Multipart, now.Add(-time.Hour))},
+		{"a newer part", Grace, upload(store.Multipart, now.Add(-time.Hour+1))},
+		{"a staging object as old as the window", "", upload(store.Staging, now.Add(-time.Hour))},
+		{"a newer one", Grace, upload(store.Staging, now.Add(-time.Hour+1))},
+		{"one from before the upload was given up", "", func(c *Case) {
+			upload(store.Staging, now.Add(-time.Minute))(c)
+			c.Cleanup.Plan.Cutoff = now.Add(-time.Minute)
+		}},
+		{"a swept upload that is reported as open", Grace, func(c *Case) {
+			upload(store.Multipart, now.Add(-time.Hour))(c)
+			c.Evidence.Referrers[staging] = Referrer{Uploading: true}
+		}},
+		{"a position that is not reached", IntakeBehind, func(c *Case) { c.Evidence.Behind = "a deletion" }},
 		{"storage failed", StorageError, func(c *Case) { c.Evidence.Err = errors.New("503") }},
 		{"a leftover with something free", "", leftover(thumb)},
 		{"a leftover with nothing free", Referenced, leftover(primary)},
+		{"the same, once it is claimed", "", func(c *Case) {
+			leftover(primary)(c)
+			c.Cleanup.Progress.ClaimedAt = now
+		}},
 	})
-}
-
-func TestKeep(t *testing.T) {
-	cutoff := free().Cleanup.Plan.Cutoff.Add(500 * time.Millisecond)
-	written := func(offset, resolution time.Duration) Evidence {
-		return Evidence{Written: map[store.Place]Span{primary: WrittenAt(blob.Object{Modified: cutoff.Add(offset), Resolution: resolution})}}
-	}
-	all := map[store.Place]string{primary: Rewritten, thumb: Rewritten, staging: Rewritten}
-	both := written(time.Millisecond, time.Millisecond)
-	both.Referenced = map[store.Place]bool{primary: true}
-	for name, c := range map[string]struct {
-		evidence Evidence
-		want     map[store.Place]string
-	}{
-		"written at the deletion":        {written(0, time.Millisecond), nil},
-		"a millisecond later":            {written(time.Millisecond, time.Millisecond), all},
-		"the second before":              {written(-1500*time.Millisecond, time.Second), nil},
-		"some time in the same second":   {written(-500*time.Millisecond, time.Second), all},
-		"a referenced derivative":        {Evidence{Referenced: map[store.Place]bool{thumb: true}}, map[store.Place]string{thumb: Referenced}},
-		"a primary with its derivatives": {Evidence{Referenced: map[store.Place]bool{primary: true}}, map[store.Place]string{primary: Referenced, thumb: Referenced}},
-		"rewritten and referenced":       {both, map[store.Place]string{primary: Referenced, thumb: Referenced, staging: Referenced}},
-	} {
-		plan := free().Cleanup.Plan
-		plan.Cutoff = cutoff
-		if got := Keep(plan, c.evidence); !maps.Equal(got, c.want) {
-			t.Errorf("%s: keeps %v, want %v", name, got, c.want)
-		}
-	}
 }
 
 func TestRetriesBackOffAndHonourRetryAfter(t *testing.T) {

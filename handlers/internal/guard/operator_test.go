@@ -23,7 +23,8 @@ func TestOperatorsGuards(t *testing.T) {
 	}
 	listed := func(objects int, approved bool) func(*Case) {
 		return func(c *Case) {
-			c.MaxPrefixObjects, c.Evidence.Largest.Objects, c.Cleanup.Progress.ApprovedSize = 10, objects, approved
+			c.plans(store.Artifact{Place: folder, Role: store.Derivative})
+			c.MaxPrefixObjects, c.Evidence.Sightings[0].Count, c.Cleanup.Progress.ApprovedSize = 10, objects, approved
 			c.Cleanup.Progress.Approved = true // for the hourly budget only
 		}
 	}

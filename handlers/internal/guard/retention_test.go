@@ -44,6 +44,7 @@ func TestSnapshots(t *testing.T) {
 	maxAge := func(c *Case) { c.SnapshotMaxAge = 2 * time.Hour }
 	check(t, []side{
 		{"taken just before the deadline", Snapshot, taken(deadline.Add(-1), never)},
+		{"one of every tenant", Snapshot, taken(old, never, func(c *Case) { c.Snapshots, c.SharedSnapshots = nil, c.Snapshots })},
 		{"taken at the deadline", "", taken(deadline, never)},
 		{"about to expire", Snapshot, taken(old, now.Add(1))},
 		{"expired", "", taken(old, now)},
@@ -62,7 +63,8 @@ func TestSnapshots(t *testing.T) {
 func TestLocksQueriesAndCascades(t *testing.T) {
 	locked := func(lock blob.Lock, referenced bool) func(*Case) {
 		return func(c *Case) {
-			c.Evidence.Locks, c.Evidence.Referenced = map[store.Place]blob.Lock{primary: lock}, map[store.Place]bool{primary: referenced}
+			c.Evidence.Sightings[0].Lock = lock
+			c.Evidence.Referrers[primary] = Referrer{Pinned: referenced}
 		}
 	}
 	check(t, []side{

@@ -61,7 +61,7 @@ func positionBehind(c Case) *Wait {
 		return nil
 	}
 	pause := time.Second
-	if awaited := c.Cleanup.Progress.Awaited; awaited != nil {
+	if awaited := c.Cleanup.Progress.Awaited; awaited != nil && !awaited.Position.At.IsZero() {
 		pause = min(max(pause, c.Now.Sub(awaited.Position.At)/4), 30*time.Second)
 	}
 	return &Wait{Reason: IntakeBehind, Detail: c.Evidence.Behind, Until: c.Now.Add(pause)}
