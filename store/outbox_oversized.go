@@ -53,7 +53,8 @@ func (tx *Tx) LockOversized(ctx context.Context, id int64) (Oversized, error) {
 // dead letter that this transaction has added for it.
 func (tx *Tx) MoveOversized(ctx context.Context, e Oversized, layout []events.Bucket) error {
 	switch e.Subject {
-	case events.SubjectFileCreated, events.SubjectUploadStarted, events.SubjectTranscodeCompleted:
+	case events.SubjectFileCreated, events.SubjectUploadStarted, events.SubjectTranscodeCompleted,
+		events.SubjectFileDeleted:
 		if err := tx.nameOversized(ctx, e, layout); err != nil {
 			return err
 		}
@@ -65,7 +66,7 @@ func (tx *Tx) MoveOversized(ctx context.Context, e Oversized, layout []events.Bu
 	return err
 }
 
-// nameOversized makes the dead letter of a registration block what it names, in every
+// nameOversized makes the dead letter of a registration or deletion block what it names, in every
 // bucket, with the names that Plan.Tombstones would give. To bound their number, a path
 // deeper than 64 segments stands for its folder at that depth, and in an event of more
 // than 10,000 paths each stands for the namespace that it lies in.

@@ -14,5 +14,9 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}
+	// Near this soft limit the collector works harder, so that the garbage of large batches does not pile up.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(100 << 20)
+	}
 	os.Exit(cli.Main())
 }

@@ -19,6 +19,8 @@ type Entry struct {
 	known  int
 	// changed says that the record must be written, settled that its state is current.
 	changed, settled bool
+	// quotaStale says that a main purge was added since it was settled.
+	quotaStale bool
 	// added says that a fact was added or corrected.
 	added bool
 	// Replayed says that a replay added one.
@@ -64,6 +66,7 @@ func (e *Entry) AddPurge(p store.Purge) {
 		e.Record.Purges = append(e.Record.Purges, p)
 	}
 	e.changed, e.settled = true, false
+	e.quotaStale = e.quotaStale || state.IsMain(p.Part)
 }
 
 // purge returns nil if the item has no record of a claim or an end of that cleanup.

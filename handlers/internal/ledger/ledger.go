@@ -109,7 +109,7 @@ func (l *Ledger) Settle(ctx context.Context) error {
 	}
 	for _, e := range l.order {
 		if !e.settled {
-			l.SettleEntry(e)
+			l.settle(e)
 		}
 	}
 	return nil
@@ -129,8 +129,16 @@ func (l *Ledger) LoadScopes(ctx context.Context) error {
 	return err
 }
 
-// SettleEntry is Settle for one item, after LoadScopes.
+// SettleEntry brings one item's quota up to date after AddPurge, given LoadScopes. Only a main
+// purge moves it. An item may finish a thousand other cleanups in a batch, and Commit settles it once for those.
 func (l *Ledger) SettleEntry(e *Entry) {
+	if e.quotaStale {
+		l.settle(e)
+	}
+}
+
+func (l *Ledger) settle(e *Entry) {
+	e.quotaStale = false
 	s := state.Of(e.Ref, e.Record, *l.scopes)
 	e.Summary, e.settled = s.Summary, true
 	l.reconcile(e, s.Cleanups)
