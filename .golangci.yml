@@ -5,14 +5,22 @@ run:
 
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, misspell, nilerr, rowserrcheck, sqlclosecheck, unconvert]
+  enable: [bodyclose, depguard, errorlint, forbidigo, misspell, nilerr, rowserrcheck, sqlclosecheck, unconvert]
   exclusions:
     presets: [std-error-handling]
     rules:
       # Tests and the programs behind the scripts may import what they need.
       - linters: [depguard]
         path: (_test\.go$|^scripts/)
+      - linters: [forbidigo]
+        path: (_test\.go$|^store/blob/|^handlers/internal/purge/send\.go$)
   settings:
+    # The other packages of handlers are given only a blob.Reader. This holds those that open the stores.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^blob\.(Store|Deleter|S3|Infrai)\.(Delete|Abort)$
+          msg: only handlers/internal/purge/send.go deletes bytes
     # Imports run one way: consumer -> handlers -> store -> events.
     # In lax mode an import passes unless its longest match is a "deny".
     depguard:
@@ -39,6 +47,113 @@ linters:
               desc: consumer imports handlers, never the reverse
             - pkg: github.com/nats-io
               desc: only consumer fetches and acks messages
+        # Inside handlers: purge, sweep and report -> evidence and ledger -> guard and state.
+        state:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/state/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: state is pure, and imports only the types of events and store
+        guard:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/guard/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/store/blob
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: guard is pure, and imports only the types of events, store and blob
+        ledger:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/ledger/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/handlers/internal/state
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: the ledger never calls storage
+        evidence:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/evidence/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/store/blob
+            - github.com/reaper/reaper/handlers/internal/guard
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: evidence only reads, so it imports neither the ledger nor the purge
+        purge:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/purge/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/store/blob
+            - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/handlers/internal/evidence
+            - github.com/reaper/reaper/handlers/internal/ledger
+            - github.com/reaper/reaper/handlers/internal/state
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: purge, sweep and report do not import each other
+        sweep:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/sweep/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/store/blob
+            - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/handlers/internal/evidence
+            - github.com/reaper/reaper/handlers/internal/ledger
+            - github.com/reaper/reaper/handlers/internal/state
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: purge, sweep and report do not import each other
+        report:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/report/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/store/blob
+            - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/handlers/internal/evidence
+            - github.com/reaper/reaper/handlers/internal/ledger
+            - github.com/reaper/reaper/handlers/internal/state
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: purge, sweep and report do not import each other
+        stream:
+          list-mode: lax
+          files: ["${config-path}/consumer/internal/stream/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/handlers$
+            - github.com/reaper/reaper/consumer/internal/config
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: stream knows JetStream, and nothing of the service or the commands
+        operator:
+          list-mode: lax
+          files: ["${config-path}/consumer/internal/operator/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/handlers$
+            - github.com/reaper/reaper/consumer/internal/config
+            - github.com/reaper/reaper/consumer/internal/stream
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: operator is the commands' work, below the service
         devstack:
           list-mode: lax
           files: ["${config-path}/consumer/devstack/**"]

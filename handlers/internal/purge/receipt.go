@@ -10,11 +10,9 @@ import (
 	"github.com/reaper/reaper/handlers/internal/evidence"
 	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/handlers/internal/ledger"
+	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
 )
-
-// maxMembers is how many of a project's or tenant's items its final receipt speaks for.
-const maxMembers = 1000
 
 // readyReceipts finds out the rest of what the finished jobs' receipts must say.
 func (r *run) readyReceipts(ctx context.Context, jobs []*job) {
@@ -45,24 +43,21 @@ func (j *job) forgetDeleted(ctx context.Context, inspector *evidence.Inspector) 
 
 // findMembers notes what the purges in a job's project or tenant left behind.
 func (r *run) findMembers(ctx context.Context, j *job, scope store.Scope) error {
-	items, err := r.DB.Remaining(ctx, scope, maxMembers)
-	if err != nil {
-		return err
-	}
-	states, err := ledger.StatesOf(ctx, r.DB.Reader, items)
 	isCleaned := func(p store.Place) bool {
 		return slices.ContainsFunc(j.Plan.Artifacts, func(a store.Artifact) bool { return a.Place == p })
 	}
-	for _, s := range states {
-		j.memberVersions = j.memberVersions || s.Versions
-		for _, k := range s.Kept {
-			// The tenant's own purge speaks for whatever lies in its namespaces.
-			if !slices.ContainsFunc(guard.PlaceOf(k).Covering(), isCleaned) {
-				j.members = append(j.members, k)
+	return ledger.EachRemaining(ctx, r.DB.Reader, scope, func(_ []*store.Item, states []state.State) error {
+		for _, s := range states {
+			j.memberVersions = j.memberVersions || s.Versions
+			for _, k := range s.Kept {
+				// The tenant's own purge speaks for whatever lies in its namespaces.
+				if !slices.ContainsFunc(guard.PlaceOf(k).Covering(), isCleaned) {
+					j.members = append(j.members, k)
+				}
 			}
 		}
-	}
-	return err
+		return nil
+	})
 }
 
 // kept lists what the job would have deleted and did not, each place once.
