@@ -23,15 +23,13 @@ type Blocker struct {
 	ItemID  int64  `db:"item_id"`
 }
 
-// The queries below take the first row from some value on, in the order of an
-// index, and then compare it. Asked for an equal value with LIMIT 1, Postgres
-// would scan the whole table once many dead letters are alike.
+// The queries below ask for "x BETWEEN v AND v", in the order of an index. Asked for
+// "x = v" with LIMIT 1, Postgres would scan the whole table once many rows are alike.
 
-// firstLetter is the first unresolved dead letter from a subject, tenant and file on.
-func firstLetter(from string) string {
+// firstLetter selects, as d, the first unresolved dead letter that meets a condition.
+func firstLetter(condition string) string {
 	return `LATERAL (SELECT id, subject, tenant_id, file_id FROM reaper.dead_letters
-		WHERE resolution = '' AND (subject, tenant_id, file_id) >= (` + from + `)
-		ORDER BY subject, tenant_id, file_id LIMIT 1) d`
+		WHERE resolution = '' AND ` + condition + ` ORDER BY subject, tenant_id, file_id LIMIT 1) d`
 }
 
 // Blockers returns dead letters of these subjects: one for each subject, tenant and
@@ -40,20 +38,19 @@ func firstLetter(from string) string {
 func (r Reader) Blockers(ctx context.Context, subjects, tenants, files []string) ([]Blocker, error) {
 	return all[Blocker](ctx, r, `
 		WITH RECURSIVE by_tenant AS MATERIALIZED (
-			SELECT d.* FROM unnest($1::text[]) s, unnest($2::text[] || ''::text) t, `+firstLetter(`s, t, ''`)+`
-			WHERE (d.subject, d.tenant_id) = (s, t)),
+			SELECT d.* FROM unnest($1::text[]) s, unnest($2::text[] || ''::text) t,
+			`+firstLetter(`subject = s AND tenant_id BETWEEN t AND t`)+`),
 		files AS MATERIALIZED (
 			SELECT DISTINCT f FROM unnest($3::text[]) f
-			WHERE (SELECT min(file_id) FROM reaper.dead_letters WHERE resolution = '' AND file_id >= f) = f),
+			WHERE (SELECT min(file_id) FROM reaper.dead_letters WHERE resolution = '' AND file_id BETWEEN f AND f) = f),
 		items (tenant_id, item_id, dead_letter) AS (
 			SELECT t, 0::bigint, 0::bigint FROM unnest($2::text[]) t
 			UNION ALL
 			SELECT next.* FROM items i, LATERAL (SELECT tenant_id, item_id, dead_letter FROM reaper.blocked_items
-				WHERE (tenant_id, item_id) > (i.tenant_id, i.item_id) ORDER BY 1, 2, 3 LIMIT 1) next
-			WHERE next.tenant_id = i.tenant_id)
+				WHERE tenant_id = i.tenant_id AND item_id > i.item_id ORDER BY 2, 3 LIMIT 1) next)
 		SELECT *, 0 AS item_id FROM by_tenant
-		UNION SELECT d.*, 0 FROM by_tenant t, files, `+firstLetter(`t.subject, t.tenant_id, f`)+`
-			WHERE (d.subject, d.tenant_id, d.file_id) = (t.subject, t.tenant_id, f)
+		UNION SELECT d.*, 0 FROM by_tenant t, files,
+			`+firstLetter(`subject = t.subject AND tenant_id = t.tenant_id AND file_id BETWEEN f AND f`)+`
 		UNION SELECT dead_letter, (SELECT subject FROM reaper.dead_letters WHERE id = dead_letter), tenant_id, '', item_id
 			FROM items WHERE item_id <> 0
 		ORDER BY id`,
@@ -62,8 +59,8 @@ func (r Reader) Blockers(ctx context.Context, subjects, tenants, files []string)
 
 // AnyBlocker returns one unresolved dead letter of these subjects, if there is one.
 func (r Reader) AnyBlocker(ctx context.Context, subjects []string) ([]Blocker, error) {
-	return all[Blocker](ctx, r, `SELECT d.* FROM unnest($1::text[]) s, `+firstLetter(`s, '', ''`)+`
-		WHERE d.subject = s LIMIT 1`, pq.StringArray(subjects))
+	return all[Blocker](ctx, r, `SELECT d.* FROM unnest($1::text[]) s,
+		`+firstLetter(`subject BETWEEN s AND s`)+` LIMIT 1`, pq.StringArray(subjects))
 }
 
 // HasNamedBlockers reports whether any unresolved dead letter names a place.
@@ -79,13 +76,13 @@ func (r Reader) NamedBlockers(ctx context.Context, names []int64) ([]Blocker, er
 	return all[Blocker](ctx, r, `
 		WITH first AS MATERIALIZED (
 			SELECT b.* FROM (SELECT DISTINCT unnest($1::bigint[]) AS name) wanted,
-			LATERAL (`+blocked+`name >= wanted.name ORDER BY 1, 2, 3, 4 LIMIT 1) b WHERE b.name = wanted.name)
+			LATERAL (`+blocked+`name BETWEEN wanted.name AND wanted.name ORDER BY 1, 2, 3, 4 LIMIT 1) b)
 		SELECT DISTINCT b.dead_letter AS id, b.name, b.file_id, b.tenant_id,
 			(SELECT subject FROM reaper.dead_letters WHERE id = b.dead_letter) AS subject
 		FROM first f, LATERAL (SELECT f.*
-			UNION ALL (`+blocked+`(name, file_id, tenant_id) > (f.name, f.file_id, f.tenant_id) ORDER BY 1, 2, 3, 4 LIMIT 1)
-			UNION ALL (`+blocked+`name <= f.name ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC LIMIT 1)) b
-		WHERE b.name = f.name ORDER BY id`, pq.Int64Array(names))
+			UNION ALL (`+blocked+`name = f.name AND (file_id, tenant_id) > (f.file_id, f.tenant_id) ORDER BY 2, 3, 4 LIMIT 1)
+			UNION ALL (`+blocked+`name = f.name ORDER BY 2 DESC, 3 DESC, 4 DESC LIMIT 1)) b
+		ORDER BY id`, pq.Int64Array(names))
 }
 
 // BlockedItem ties the dead letter of a message to an item that it would have taken past a limit.

@@ -31,9 +31,8 @@ func (r Reader) Referrers(ctx context.Context, names []int64) ([]Naming, error) 
 	return all[Naming](ctx, r, `
 		SELECT wanted.name, found.item_id
 		FROM unnest($1::bigint[]) AS wanted (name),
-		LATERAL (SELECT name, item_id FROM reaper.protections WHERE name >= wanted.name
-			ORDER BY name, hashint8(item_id) LIMIT 2) AS found
-		WHERE found.name = wanted.name`, pq.Int64Array(names))
+		LATERAL (SELECT name, item_id FROM reaper.protections WHERE name BETWEEN wanted.name AND wanted.name
+			ORDER BY name, hashint8(item_id) LIMIT 2) AS found`, pq.Int64Array(names))
 }
 
 // Mention is a name that an item of some kind protects or has an open cleanup for.
@@ -48,7 +47,7 @@ type Mention struct {
 func (r Reader) Mentions(ctx context.Context, names []int64) ([]Mention, error) {
 	return all[Mention](ctx, r, `SELECT DISTINCT n.name, i.kind, i.open FROM unnest($1::bigint[]) AS wanted (name),
 		LATERAL (SELECT name, item_id FROM reaper.names WHERE name = wanted.name OFFSET 0) n,
-		LATERAL (SELECT kind, (SELECT min(item_id) FROM reaper.cleanups WHERE item_id >= i.id) IS NOT DISTINCT FROM i.id AS open
+		LATERAL (SELECT kind, (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1) IS NOT NULL AS open
 			FROM reaper.items i WHERE i.id = n.item_id LIMIT 1) i
 		WHERE i.open OR n.item_id IN (SELECT item_id FROM reaper.protections p
 			WHERE p.name = n.name AND hashint8(p.item_id) = hashint8(n.item_id))`, pq.Int64Array(names))

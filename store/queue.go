@@ -47,14 +47,14 @@ func (db *DB) ReadyLost(ctx context.Context, emptyAt time.Time, lease time.Durat
 		emptyAt, lease.Seconds())
 }
 
-// Wake records that these reasons for waiting have ended. It asks with min, as
+// Wake records that these reasons for waiting have ended. It asks for a range, as
 // Postgres would scan the table for an equal value once many cleanups share one.
 func (r Reader) Wake(ctx context.Context, wakes ...string) error {
 	if len(wakes) == 0 {
 		return nil
 	}
 	_, err := r.exec(ctx, `INSERT INTO reaper.wakes (wake) SELECT w FROM unnest($1::text[]) w
-		WHERE (SELECT min(wake) FROM reaper.cleanups WHERE wake >= w) = w`, pq.StringArray(wakes))
+		WHERE (SELECT min(wake) FROM reaper.cleanups WHERE wake BETWEEN w AND w) = w`, pq.StringArray(wakes))
 	return err
 }
 
@@ -76,7 +76,7 @@ func (db *DB) ReadyWoken(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	_, err = db.exec(ctx, `DELETE FROM reaper.wakes WHERE id = ANY (ARRAY(SELECT id FROM reaper.wakes w
-		WHERE (SELECT min(wake) FROM reaper.cleanups WHERE wake >= w.wake) IS DISTINCT FROM w.wake
+		WHERE (SELECT min(wake) FROM reaper.cleanups WHERE wake BETWEEN w.wake AND w.wake) IS DISTINCT FROM w.wake
 		ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))`, step)
 	return n, err
 }
