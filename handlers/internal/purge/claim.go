@@ -25,7 +25,7 @@ func (r *run) claim(ctx context.Context, jobs []*job) ([]*job, error) {
 	r.lease = &lease{db: r.DB, token: r.token, length: r.Lease, since: time.Now(), progress: r.Progress}
 	claiming, cancel := context.WithTimeout(ctx, guard.MaxLookAge)
 	defer cancel()
-	err := ledger.Isolate(jobs, func(batch []*job) error {
+	err := ledger.InParts(claiming, r.DB.Reader, jobs, (*job).refs, func(batch []*job) error {
 		var outcomes map[*job]claimOutcome
 		err := r.DB.InTx(claiming, store.Items, func(tx *store.Tx) (err error) {
 			outcomes, err = r.claimIn(claiming, tx, batch)
@@ -140,3 +140,6 @@ func park(l *ledger.Ledger, c *store.Cleanup, w guard.Wait) {
 	}
 	l.Park(c, w)
 }
+
+// refs returns the item that the job's claim and finish must lock.
+func (j *job) refs() []store.Ref { return refsOf([]*job{j}) }

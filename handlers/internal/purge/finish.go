@@ -42,7 +42,7 @@ func (r *run) finish(ctx context.Context, jobs []*job) error {
 func (r *run) finishOnce(ctx context.Context, jobs []*job) error {
 	finishing, cancel := context.WithTimeout(ctx, finishTime)
 	defer cancel()
-	err := ledger.Isolate(jobs, func(batch []*job) error {
+	err := ledger.InParts(finishing, r.DB.Reader, jobs, (*job).refs, func(batch []*job) error {
 		var ended map[*job]Attempt
 		err := r.DB.InTx(finishing, store.Items, func(tx *store.Tx) (err error) {
 			ended, err = r.finishIn(finishing, tx, batch)
