@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// probeWait is how long a request in a silent lane waits for the probe's outcome.
+	// probeWait is for how long after a probe began the lane's other requests wait for its outcome.
 	probeWait = time.Second
 	// maxLanes is how many lanes there may be before silent ones that nobody uses are forgotten.
 	maxLanes = 1024
@@ -31,7 +31,8 @@ type lane struct {
 	// silenced is closed, and replaced, each time the lane falls silent.
 	silenced chan struct{}
 	// probe is nil unless a probe is under way. It is closed when the probe or the silence ends.
-	probe chan struct{}
+	probe      chan struct{}
+	probeBegan time.Time
 }
 
 func (l *lane) endProbe() {
@@ -67,15 +68,15 @@ func (ls *lanes) enter(tenant string) *visit {
 
 // admit returns nil once the request may queue for a slot.
 func (v *visit) admit(ctx context.Context) error {
-	probe := v.tryAdmit()
+	probe, began := v.tryAdmit()
 	if probe == nil {
 		return nil
 	}
-	patience := time.After(probeWait)
+	patience := time.After(time.Until(began.Add(probeWait)))
 	for probe != nil {
 		select {
 		case <-probe:
-			probe = v.tryAdmit()
+			probe, _ = v.tryAdmit()
 		case <-patience:
 			return errSilent
 		case <-tooLate(ctx):
@@ -87,19 +88,20 @@ func (v *visit) admit(ctx context.Context) error {
 	return nil
 }
 
-// tryAdmit returns the probe to wait for, or nil if the request is admitted.
-func (v *visit) tryAdmit() <-chan struct{} {
+// tryAdmit returns the probe to wait for and when it began, or nil if the request is admitted.
+func (v *visit) tryAdmit() (<-chan struct{}, time.Time) {
 	v.lanes.mu.Lock()
 	defer v.lanes.mu.Unlock()
 	if v.lane.probe != nil {
-		return v.lane.probe
+		return v.lane.probe, v.lane.probeBegan
 	}
 	if v.lane.silent {
 		v.probe = make(chan struct{})
 		v.lane.probe = v.probe
+		v.lane.probeBegan = time.Now()
 	}
 	v.silenced = v.lane.silenced
-	return nil
+	return nil, time.Time{}
 }
 
 // start refuses a request whose lane fell silent just as it got its slot.

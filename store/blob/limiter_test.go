@@ -111,8 +111,9 @@ func TestASilentLaneSendsOneProbeUntilAnAnswer(t *testing.T) {
 
 		probe := try(ctx, l, "a", never)
 		try(ctx, l, "b", 0).want(t, nil, true, 0)
-		try(ctx, l, "a", 0).want(t, errSilent, false, probeWait)
 		try(withSendBy(ctx, time.Now()), l, "a", 0).want(t, errSilent, false, 0)
+		try(ctx, l, "a", 0).want(t, errSilent, false, probeWait)
+		try(ctx, l, "a", 0).want(t, errSilent, false, 0) // the probe is overdue by now
 		probe.want(t, context.DeadlineExceeded, true, requestLimit)
 
 		try(ctx, l, "a", probeWait/2)
