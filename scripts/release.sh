@@ -24,7 +24,7 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/source" "$work/common/completions" "$work/out"
 git archive HEAD | "$tar" -x -C "$work/source"
 # The documents link to the schemas and the example.
-git archive HEAD LICENSE README.md docs deploy events/schemas scripts/examples | "$tar" -x -C "$work/common"
+git archive HEAD LICENSE README.md CONTRIBUTING.md docs deploy events/schemas scripts/examples | "$tar" -x -C "$work/common"
 
 build() {
 	CGO_ENABLED=0 GOFLAGS=-trimpath GOWORK=off GOOS=${1%/*} GOARCH=${1#*/} go -C "$work/source" build -buildvcs=false \

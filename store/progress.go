@@ -53,7 +53,9 @@ type Listing struct {
 	After string `json:"after,omitempty"`
 	// Deleting says that this pass has deleted something.
 	Deleting bool `json:"deleting,omitempty"`
-	// Passes counts the earlier passes, and Objects what all of them deleted.
+	// Uncovered says that during this pass a key went that may have hidden part of the listing.
+	Uncovered bool `json:"uncovered,omitempty"`
+	// Passes counts the earlier passes that deleted something, and Objects what all of them deleted.
 	Passes  int `json:"passes,omitempty"`
 	Objects int `json:"objects,omitempty"`
 	// Hidden says that it listed as empty while an object had the folder's name.

@@ -56,8 +56,9 @@ var measures = []measure{
 		return []row{
 			r.lateness(fmt.Sprintf("One tenant's deletion behind another's %d due cleanups, at 2 ms a key †", o.floodCount()),
 				func(s sample) overtaking { return s.inQueue }),
-			r.lateness("The same, with no grace and those events still unread in the stream †",
-				func(s sample) overtaking { return s.inStream }),
+			// A purge waits for every earlier event, so this one measures intake's lag and has no goal.
+			{measure: "The same, with no grace and those events still unread in the stream †",
+				result: fmt.Sprintf("%.1f s", r.medianBy(flooded, lateInStream).inStream.late.Seconds())},
 		}
 	}},
 	{"intake", []*side{intake}, func(_ options, r results) []row {
@@ -133,6 +134,8 @@ func tenfoldRows(_ options, r results) []row {
 			peak(uniqueLarge), " MB", fmt.Sprintf("the highest of all runs; %.0f MB at the usual size", peak(unique))),
 	}
 }
+
+func lateInStream(s sample) time.Duration { return s.inStream.late }
 
 func (r results) lateness(title string, of func(sample) overtaking) row {
 	o := of(r.medianBy(flooded, func(s sample) time.Duration { return of(s).late }))

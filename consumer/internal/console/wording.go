@@ -16,7 +16,7 @@ var meanings = map[string]string{
 	store.InHand:       "Being deleted from storage now.",
 	"grace":            "The deadline has not passed, so the deletion can still be taken back.",
 	"unregistered":     "The deletion gave only an id, and no event has named the key.",
-	"intake_behind":    "A restore, hold or other protecting event may still be unread.",
+	"intake_behind":    "An event that could keep it, such as a restore or another deletion, may still be unread.",
 	"history_gap":      "The database may lack events. Run `reaper replay`, then `reaper resume`.",
 	"paused":           "An operator paused purging, or `purge.enabled` is false.",
 	"unreadable_event": "A dead letter may have been meant to protect it. Retry or discard that letter.",

@@ -72,11 +72,17 @@ func (in *Inspector) mustLookThrough(c *store.Cleanup, s *guard.Sighting) bool {
 	if s.Timed(&c.Plan) || in.counts(c, s) {
 		return true
 	}
-	if !s.Erasing {
+	if !s.Erasing || !looksForLocks(c) {
 		return false
 	}
 	lockable, err := in.traits[s.Bucket].lockable()
 	return lockable || err != nil // looking through it meets the error
+}
+
+// looksForLocks spares an erasure that is getting on a request for every version
+// in every attempt. Storage refuses the delete of one that was locked since.
+func looksForLocks(c *store.Cleanup) bool {
+	return !c.Claimed() || c.Attempts > 0 || c.Reason == guard.ObjectLock
 }
 
 // counts reports whether a prefix must be counted before its first claim.

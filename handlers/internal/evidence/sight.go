@@ -108,7 +108,7 @@ func (in *Inspector) readPages(ctx context.Context, r request, s *guard.Sighting
 		if !r.whole {
 			continue
 		}
-		lockable, err := in.noteLocks(ctx, s, page)
+		lockable, err := in.noteLocks(ctx, r.Cleanup, s, page)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (in *Inspector) readPages(ctx context.Context, r request, s *guard.Sighting
 		}
 	}
 	if s.More && s.Erasing {
-		s.Objects = wholeKeys(s.Objects)
+		s.Objects, s.CutShort = wholeKeys(s.Objects)
 	}
 	return nil
 }
@@ -139,12 +139,12 @@ func listing(ctx context.Context, bucket blob.Reader, s *guard.Sighting, after s
 }
 
 // wholeKeys drops a page's last key, whose versions may go on, unless it is the only one.
-func wholeKeys(page []blob.Object) []blob.Object {
+func wholeKeys(page []blob.Object) (whole []blob.Object, cutShort bool) {
 	last := slices.IndexFunc(page, func(o blob.Object) bool { return o.Key == page[len(page)-1].Key })
 	if last <= 0 {
-		return page
+		return page, true
 	}
-	return page[:last]
+	return page[:last], false
 }
 
 func noteWritten(s *guard.Sighting, page []blob.Object) {
@@ -157,8 +157,10 @@ func noteWritten(s *guard.Sighting, page []blob.Object) {
 
 // noteLocks finds the strongest lock among versions that must be erased, and
 // reports whether there can be any.
-func (in *Inspector) noteLocks(ctx context.Context, s *guard.Sighting, page []blob.Object) (lockable bool, err error) {
-	if !s.Erasing || !s.Deletable() {
+func (in *Inspector) noteLocks(
+	ctx context.Context, c *store.Cleanup, s *guard.Sighting, page []blob.Object,
+) (lockable bool, err error) {
+	if !s.Erasing || !s.Deletable() || !looksForLocks(c) {
 		return false, nil
 	}
 	if lockable, err = in.traits[s.Bucket].lockable(); err != nil || !lockable {

@@ -139,8 +139,7 @@ func (j *judge) listing(verdicts []Verdict, s Sighting) []Verdict {
 			verdicts = append(verdicts, j.object(s, o))
 		}
 		if s.Erasing {
-			cutShort := s.More && len(rest) == 0
-			currentGoesLast(verdicts[first:], versions, cutShort)
+			currentGoesLast(verdicts[first:], versions, s.CutShort)
 		}
 	}
 	return verdicts

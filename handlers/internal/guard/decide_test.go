@@ -174,11 +174,11 @@ func TestErasureDeletesTheCurrentVersionLast(t *testing.T) {
 		o.VersionID, o.Latest = fmt.Sprint(n), latest
 		return o
 	}
-	erasing := func(a store.Artifact, more bool, versions ...blob.Object) func(*Case) {
+	erasing := func(a store.Artifact, cutShort bool, versions ...blob.Object) func(*Case) {
 		return func(c *Case) {
 			c.plans(a)
 			c.holds(0, versions...)
-			c.Evidence.Sightings[0].Erasing, c.Evidence.Sightings[0].More = true, more
+			c.Evidence.Sightings[0].Erasing, c.Evidence.Sightings[0].CutShort = true, cutShort
 		}
 	}
 	file := as(store.Primary, primary)

@@ -47,8 +47,8 @@ type Sighting struct {
 	At time.Time
 	// Objects is the object at a key, or the next page of a listing.
 	Objects []blob.Object
-	// More says that the listing goes on after this page.
-	More bool
+	// More says that the listing goes on after this page, and CutShort that it may do so within the page's only key.
+	More, CutShort bool
 	// Written spans all that was seen, also beyond the page. For a multipart
 	// upload it is when the last part arrived.
 	Written Span

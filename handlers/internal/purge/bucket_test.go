@@ -24,6 +24,8 @@ type bucket struct {
 	// beforeDelete may change the bucket, or refuse the key.
 	beforeDelete func(key string) error
 	listErr      error
+	// beforeList happens before each listing.
+	beforeList func()
 
 	mu sync.Mutex
 	// versions has each key's, newest first.
@@ -87,6 +89,9 @@ func (b *bucket) visible(prefix string) []blob.Object {
 }
 
 func (b *bucket) List(_ context.Context, prefix, after string, limit int) ([]blob.Object, bool, error) {
+	if b.beforeList != nil {
+		b.beforeList()
+	}
 	all := slices.DeleteFunc(b.visible(prefix), func(o blob.Object) bool { return o.Key <= after })
 	return all[:min(len(all), limit)], len(all) > limit, b.listErr
 }

@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -78,7 +79,7 @@ func (r *run) claimIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job]
 		guard.NoteUse(c, j.used)
 		question := conditions.Case(c)
 		question.Spent.Files += spent
-		if j.Evidence != nil && c.Plan.Equal(j.Plan) && c.Progress.Objects == j.Progress.Objects {
+		if j.Evidence != nil && c.Plan.Equal(j.Plan) && sameProgress(c.Progress, j.Progress) {
 			question.Intake, question.Evidence = &r.intake, j.Evidence
 			guard.FollowUse(c, j.Evidence, r.intake.At)
 			c.Progress.Awaited = j.Awaited
@@ -87,7 +88,7 @@ func (r *run) claimIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job]
 		case len(waits) > 0:
 			park(l, c, waits[0])
 			outcomes[j] = claimOutcome{attempt: j.waiting(waits[0])}
-		case question.Evidence == nil:
+		case question.Evidence == nil || j.Survey == nil:
 			// Things changed since the evidence was collected: go round again.
 			l.Park(c, guard.Wait{Until: l.Now})
 		default:
@@ -108,6 +109,11 @@ func (r *run) claimIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job]
 		}
 	}
 	return outcomes, tx.CommitBy(ctx, r.intake.At.Add(guard.MaxLookAge))
+}
+
+// sameProgress reports that no other attempt has got anywhere since the row was read.
+func sameProgress(a, b store.Progress) bool {
+	return a.ClaimedAt.Equal(b.ClaimedAt) && slices.Equal(a.Done, b.Done) && maps.Equal(a.Listings, b.Listings)
 }
 
 // lockForClaim settles the items first: the claim judges the facts as they

@@ -89,7 +89,7 @@ func (r *run) finishIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job
 		}
 		kept := j.kept()
 		if left := state.Left(c.Plan, kept); c.Plan.Pass == store.Leftover && len(left) > 0 {
-			ended[j] = j.narrow(l, c, kept, left)
+			ended[j] = j.narrow(l, c, left)
 		} else {
 			ended[j] = j.complete(l, e, kept)
 		}
@@ -100,7 +100,7 @@ func (r *run) finishIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job
 // stayOpen records why a cleanup is not done. One that only ran out of time is ready again at once.
 func (j *job) stayOpen(l *ledger.Ledger, c *store.Cleanup) Attempt {
 	// Backoff is for attempts that get nowhere.
-	if j.advanced && c.Plan.Pass != store.Leftover && !errors.Is(j.err, errRefilled) {
+	if j.steps > 0 && c.Plan.Pass != store.Leftover && !errors.Is(j.err, errRefilled) {
 		c.Attempts = 0
 	}
 	var w guard.Wait
@@ -122,18 +122,22 @@ func (j *job) stayOpen(l *ledger.Ledger, c *store.Cleanup) Attempt {
 }
 
 // narrow has a leftover give its claim back, and wait with what is still referenced.
-func (j *job) narrow(l *ledger.Ledger, c *store.Cleanup, kept []events.Kept, left []store.Artifact) Attempt {
+func (j *job) narrow(l *ledger.Ledger, c *store.Cleanup, left []store.Artifact) Attempt {
 	l.Lift(c)
 	l.Evict(c.Plan.Artifacts)
 	c.Plan, c.NewPlan = state.Narrow(c.Plan, left), true
 	c.Progress = store.Progress{
 		Objects: j.Progress.Objects, Bytes: j.Progress.Bytes, InUse: j.Progress.KeptInUse,
-		Kept:         slices.DeleteFunc(kept, func(k events.Kept) bool { return k.Reason == guard.Referenced }),
+		Kept: keptForGood(j.Progress.Kept), KeptInside: keptForGood(j.Progress.KeptInside),
 		ApprovedSize: j.Progress.ApprovedSize, Unlisted: j.hidden(),
 	}
 	w := guard.Awaiting(c, l.Now, j.referrer)
 	l.Park(c, w)
 	return j.waiting(w)
+}
+
+func keptForGood(kept []events.Kept) []events.Kept {
+	return slices.DeleteFunc(slices.Clone(kept), func(k events.Kept) bool { return k.Reason == guard.Referenced })
 }
 
 func (r *run) logFinished(jobs []*job) {

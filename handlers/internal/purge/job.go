@@ -28,8 +28,8 @@ type job struct {
 	referrer guard.Referrer
 	// conflicts counts the rounds in which storage said that an object had changed.
 	conflicts int
-	// advanced says that this attempt has got somewhere.
-	advanced bool
+	// steps counts the keys and pages that this attempt has dealt with.
+	steps int
 
 	// wait or err ends the attempt, and leaves the cleanup open.
 	wait *guard.Wait

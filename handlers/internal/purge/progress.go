@@ -67,7 +67,7 @@ func (j *job) countUnsettled(v *guard.Verdict, change int) {
 func (j *job) markDone(index int) {
 	j.Progress.Done.Add(index)
 	delete(j.unsettled, index)
-	j.advanced = true
+	j.steps++
 }
 
 func (j *job) recordKept(v *guard.Verdict) {
@@ -130,7 +130,7 @@ func (j *job) decideAgain(conflict error) {
 }
 
 func (j *job) recordDeleted(v *guard.Verdict) {
-	j.advanced = true
+	j.steps++
 	if v.Action == guard.Abort {
 		j.markDone(v.Index)
 		return
@@ -175,12 +175,14 @@ func (j *job) turnPages() {
 			continue
 		case s.More:
 			listing.After = s.Objects[len(s.Objects)-1].Key
-			j.advanced = true
+			j.steps++
 		case listing.Deleting:
 			listing = store.Listing{Passes: listing.Passes + 1, Objects: listing.Objects}
 			if listing.Passes > maxPasses {
 				j.fail(fmt.Errorf("objects keep appearing at %q in bucket %s: %w", s.Key, s.Bucket, errRefilled))
 			}
+		case listing.Uncovered:
+			listing = store.Listing{Passes: listing.Passes, Objects: listing.Objects}
 		default:
 			listing.After, listing.Hidden = "", s.Hidden
 			j.markDone(s.Index)
@@ -208,7 +210,7 @@ func (j *job) listAgainAround(v *guard.Verdict) {
 	}
 	for _, index := range again {
 		listing := j.Progress.Listings[index]
-		listing.Deleting = !j.Progress.Done.Has(index)
+		listing.Uncovered = !j.Progress.Done.Has(index)
 		j.Progress.Done.Remove(index)
 		j.setListing(index, listing)
 	}

@@ -94,24 +94,28 @@ func (r *rig) file(derivatives ...string) *store.Cleanup {
 	return r.claim(store.File, artifacts(store.Primary, "t/a"), artifacts(store.Derivative, derivatives...))
 }
 
-// attempt runs the rounds once. The progress goes through JSON, as it does through its row.
-func (r *rig) attempt(c *store.Cleanup) *job {
+// attempt runs the rounds once, beside any other cleanups. The progress goes
+// through JSON, as it does through its row.
+func (r *rig) attempt(c *store.Cleanup, others ...*store.Cleanup) *job {
 	r.t.Helper()
 	stored, err := json.Marshal(c.Progress)
 	c.Progress = store.Progress{}
 	if err = errors.Join(err, c.Progress.Scan(stored)); err != nil {
 		r.t.Fatal(err)
 	}
-	collector := &evidence.Collector{Concurrency: 4, Buckets: map[string]evidence.Bucket{"b": {Store: r.bucket, Versions: "erase"}}}
-	inspector := collector.Inspector(r.t.Context())
-	j := &job{Subject: evidence.Subject{Cleanup: c}}
-	inspector.Survey(r.t.Context(), subjectsOf([]*job{j}))
-	deleting := rounds{inspector: inspector, deleters: map[string]blob.Deleter{"b": r.bucket}, records: r, perSecond: r.perSecond}
-	deleting.run(r.t.Context(), []*job{j})
-	if j.done() {
-		j.forgetDeleted(r.t.Context(), inspector)
+	buckets := map[string]evidence.Bucket{"b": {Store: r.bucket, Versions: "erase"}}
+	inspector := (&evidence.Collector{Concurrency: 4, Buckets: buckets}).Inspector(r.t.Context())
+	var jobs []*job
+	for _, c := range append([]*store.Cleanup{c}, others...) {
+		jobs = append(jobs, &job{Subject: evidence.Subject{Cleanup: c}})
 	}
-	return j
+	inspector.Survey(r.t.Context(), subjectsOf(jobs))
+	deleters := map[string]blob.Deleter{"b": r.bucket}
+	rounds{inspector: inspector, deleters: deleters, records: r, perSecond: r.perSecond}.run(r.t.Context(), jobs)
+	if jobs[0].done() {
+		jobs[0].forgetDeleted(r.t.Context(), inspector)
+	}
+	return jobs[0]
 }
 
 // purge makes attempts until the cleanup is done.

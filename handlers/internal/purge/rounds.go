@@ -17,6 +17,8 @@ const (
 	attemptTime = 5 * time.Second
 	// maxRound is the most keys in one round.
 	maxRound = 4000
+	// maxIdleRounds is how many rounds in a row may get nowhere.
+	maxIdleRounds = 8
 )
 
 var errNoHeadway = errors.New("storage was too busy or too slow for any key to be checked and deleted in time")
@@ -49,9 +51,11 @@ type deletion struct {
 // run leaves every outcome on its job.
 func (r rounds) run(ctx context.Context, jobs []*job) {
 	stop := time.Now().Add(attemptTime)
+	idle := 0
 	for open := where(jobs, (*job).going); len(open) > 0; open = where(open, (*job).going) {
-		if time.Now().After(stop) {
-			if !slices.ContainsFunc(jobs, func(j *job) bool { return j.advanced }) {
+		before := headway(jobs)
+		if time.Now().After(stop) || idle == maxIdleRounds {
+			if before == 0 || idle == maxIdleRounds {
 				failAll(open, errNoHeadway)
 			}
 			return
@@ -59,7 +63,20 @@ func (r rounds) run(ctx context.Context, jobs []*job) {
 		if err := errors.Join(r.round(ctx, open), ctx.Err()); err != nil {
 			failAll(where(open, (*job).going), err)
 		}
+		idle++
+		if headway(jobs) > before {
+			idle = 0
+		}
 	}
+}
+
+// headway counts the steps that the jobs have made in this attempt.
+func headway(jobs []*job) int {
+	steps := 0
+	for _, j := range jobs {
+		steps += j.steps
+	}
+	return steps
 }
 
 // round decides, deletes at once, and records what storage confirmed.
@@ -78,7 +95,7 @@ func (r rounds) round(ctx context.Context, jobs []*job) error {
 		}
 		deletes = take(jobs, len(deletes))
 	}
-	results, err := r.send(ctx, deletes)
+	results, err := r.send(ctx, deletes, len(jobs) == 1)
 	if err != nil {
 		return err
 	}
@@ -91,13 +108,12 @@ func (r rounds) round(ctx context.Context, jobs []*job) error {
 	return nil
 }
 
-// decide collects evidence for the jobs whose last is stale or used up, and asks the guards.
+// decide collects evidence and asks the guards, if any job's last evidence is stale
+// or used up. It then does so for all, as the others' would age meanwhile.
 func (r rounds) decide(ctx context.Context, jobs []*job) error {
 	now := time.Now()
-	jobs = where(jobs, func(j *job) bool {
-		return j.going() && (len(j.ready(1)) == 0 || !guard.Fresh(j.Evidence.At, now))
-	})
-	if len(jobs) == 0 {
+	jobs = where(jobs, (*job).going)
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return len(j.ready(1)) == 0 || !guard.Fresh(j.Evidence.At, now) }) {
 		return nil
 	}
 	r.inspector.Inspect(ctx, subjectsOf(jobs))

@@ -319,3 +319,62 @@ func TestManyKeptKeysDoNotStopAPrefix(t *testing.T) {
 		}
 	})
 }
+
+func TestAnotherCleanupsSlowListingAgesNoAnswer(t *testing.T) {
+	for name, c := range map[string]struct {
+		takes    time.Duration
+		useAgain func(*rig)
+		goes     bool
+	}{
+		"left alone":                  {9 * time.Second, func(*rig) {}, true},
+		"named meanwhile":             {9 * time.Second, func(r *rig) { r.named["t/a"] = true }, false},
+		"written, past the age limit": {oldestEvidence, func(r *rig) { r.put("t/a") }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				r.put("t/a", "t/thumb", "t/f/1")
+				r.after(0, func() {
+					r.beforeList = func() {
+						r.beforeList = nil
+						time.Sleep(c.takes)
+						c.useAgain(r)
+					}
+				})
+				r.attempt(r.file("t/thumb"), r.claim(store.File, artifacts(store.Derivative, "t/f/")))
+				if slices.Contains(r.deleted, "t/a") != c.goes {
+					t.Errorf("deleted %q", r.deleted)
+				}
+			})
+		})
+	}
+}
+
+func TestAnErasureTurnsEveryPage(t *testing.T) {
+	t.Run("before a key of many versions", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.versioned = true
+			r.put(append([]string{"t/f/a"}, slices.Repeat([]string{"t/f/b"}, 1001)...)...)
+			r.wantLeft(r.attempt(r.file("t/f/")), "")
+		})
+	})
+	t.Run("after many kept keys", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.versioned = true
+			keys := numbered("t/f/%04d", 1048)
+			r.put(keys...)
+			for _, key := range keys[:998] {
+				r.named[key] = true
+			}
+			r.wantCounted(r.attempt(r.file("t/f/")), 50)
+		})
+	})
+}
+
+func TestNamedKeysUnderAPrefixDoNotCountAsItsRefilling(t *testing.T) {
+	inRig(t, func(r *rig) {
+		keys := numbered("t/f/%05d", 1000*(maxPasses+2))
+		if j := r.attempt(r.file(append([]string{"t/f/"}, keys...)...)); j.err != nil || !j.done() {
+			t.Errorf("ended with %v", j.err)
+		}
+	})
+}

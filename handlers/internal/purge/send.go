@@ -11,8 +11,12 @@ import (
 	"github.com/reaper/reaper/store/blob"
 )
 
-// leastSendTime is for how long requests may be begun on evidence that took long to collect.
-const leastSendTime = time.Second
+const (
+	// leastSendTime is for how long requests may be begun on evidence that took long to collect.
+	leastSendTime = time.Second
+	// oldestEvidence is the most that other cleanups of a batch can age a cleanup's evidence.
+	oldestEvidence = 15 * time.Second
+)
 
 // company is the deletes that may share a request.
 type company struct {
@@ -38,11 +42,11 @@ func companyOf(d deletion) company {
 // send is the only code that deletes bytes. It returns one result for each
 // deletion: nil only if storage confirmed that very key. A request that cannot
 // begin while its evidence is fresh gets blob.ErrUnsent, and is decided again.
-func (r rounds) send(ctx context.Context, deletes []deletion) ([]error, error) {
+func (r rounds) send(ctx context.Context, deletes []deletion, alone bool) ([]error, error) {
 	if len(deletes) == 0 {
 		return nil, nil
 	}
-	earliest := time.Now().Add(leastSendTime)
+	decided := time.Now()
 	leaseEnd, err := r.records.announce(ctx, deletes)
 	if err != nil {
 		return nil, err
@@ -59,10 +63,7 @@ func (r rounds) send(ctx context.Context, deletes []deletion) ([]error, error) {
 	defer cancel()
 	var sending sync.WaitGroup
 	for c, members := range companies {
-		sendBy := staleAt(deletes, members)
-		if sendBy.Before(earliest) {
-			sendBy = earliest
-		}
+		sendBy := lastMoment(askedAt(deletes, members), decided, alone)
 		switch {
 		case time.Now().After(sendBy):
 		case c.aborts:
@@ -75,12 +76,22 @@ func (r rounds) send(ctx context.Context, deletes []deletion) ([]error, error) {
 	return results, nil
 }
 
-// staleAt is when the oldest evidence for some of the deletes stops being fresh.
-func staleAt(deletes []deletion, members []int) time.Time {
+// askedAt is the time of the oldest evidence for some of the deletes.
+func askedAt(deletes []deletion, members []int) time.Time {
 	oldest := slices.MinFunc(members, func(a, b int) int {
 		return deletes[a].job.Evidence.At.Compare(deletes[b].job.Evidence.At)
 	})
-	return deletes[oldest].job.Evidence.At.Add(guard.MaxEvidenceAge)
+	return deletes[oldest].job.Evidence.At
+}
+
+// lastMoment is until when a request may begin. Evidence that went stale while it
+// was collected is used at once, or a slow store would never see a delete.
+func lastMoment(asked, decided time.Time, alone bool) time.Time {
+	allowed := max(guard.MaxEvidenceAge, decided.Sub(asked)+leastSendTime)
+	if !alone {
+		allowed = min(allowed, oldestEvidence)
+	}
+	return asked.Add(allowed)
 }
 
 func (r rounds) delete(ctx context.Context, sendBy time.Time, deletes []deletion, members []int, results []error) {

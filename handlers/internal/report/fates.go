@@ -88,7 +88,7 @@ func fates(st state.State, open []*outlook) []Fate {
 			continue // its prefixes are empty, as far as anyone knows
 		case o.Plan.Pass == store.Leftover:
 			// What has left its plan went, or was kept for good, in an earlier round.
-			finish(o.wanted, store.Purge{Kept: o.Progress.Kept, Versions: st.Versions})
+			finish(o.wanted, store.Purge{Kept: slices.Concat(o.Progress.Kept, o.Progress.KeptInside), Versions: st.Versions})
 		case o.Claimed():
 			fate = fatePurging
 		}
