@@ -77,6 +77,7 @@ func (c *Collector) noteOpenUpload(ctx context.Context, s *Subject, e *guard.Evi
 
 // notePurges lets a leftover wait while another cleanup is deleting its keys. It
 // would otherwise take that one's object for a rewrite, and keep its own derivatives for good.
+// Only a key that was seen in storage counts, or the leftovers of one key would wait for each other.
 func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
 	leftovers := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool {
 		return s.Plan.Pass != store.Leftover || s.Claimed()
@@ -84,7 +85,7 @@ func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
 	var hashes []int64
 	for _, s := range leftovers {
 		for _, sighting := range s.Evidence.Sightings {
-			if sighting.Timed(&s.Plan) && !s.Evidence.Referrers[sighting.Place].Any() {
+			if len(sighting.Objects) > 0 && sighting.Timed(&s.Plan) && !s.Evidence.Referrers[sighting.Place].Any() {
 				hashes = append(hashes, sighting.Name())
 			}
 		}
