@@ -121,7 +121,8 @@ func TestACascadeGoesOnPastAFileThatATriggerRefuses(t *testing.T) {
 	status, err := w.operator().Reports().Status(t.Context())
 	w.must(err)
 	refused := status.Unsettled
-	if status.Cascades != 1 || len(refused) != 1 || refused[0].Name != "12" || !strings.Contains(refused[0].Error, "not this one") {
+	if status.Cascades != 1 || len(refused) != 1 || refused[0].Name != "12" ||
+		!strings.Contains(refused[0].Error, "not this one") {
 		t.Fatalf("the status shows %d cascades and %+v", status.Cascades, refused)
 	}
 

@@ -34,7 +34,7 @@ type rig struct {
 }
 
 // rigPatience is how long a benchmark waits for one condition.
-const rigPatience = 3 * time.Minute
+const rigPatience = 5 * time.Minute
 
 func newRig(b *testing.B, program string) *rig {
 	r := &rig{b: b, program: program, cfg: config.Default(), bucket: stacktest.Bucket(b)}

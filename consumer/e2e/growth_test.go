@@ -40,7 +40,8 @@ var loads = []struct {
 // With -short the sizes are a quarter.
 func BenchmarkGrowth(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "reaper")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "../cmd/reaper").CombinedOutput(); err != nil {
+	output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "../cmd/reaper").CombinedOutput()
+	if err != nil {
 		b.Fatalf("%v: %s", err, output)
 	}
 	for _, load := range loads {

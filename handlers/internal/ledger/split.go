@@ -55,7 +55,8 @@ func splitBySize[T any](batch []T, refsOf func(T) []store.Ref, sizes map[store.R
 
 // InParts is Isolate for each part of a batch that Split has cut.
 func InParts[T any](
-	ctx context.Context, r store.Reader, batch []T, refsOf func(T) []store.Ref, try func([]T) error, alone func(T, error) error,
+	ctx context.Context, r store.Reader, batch []T, refsOf func(T) []store.Ref,
+	try func([]T) error, alone func(T, error) error,
 ) error {
 	parts, err := Split(ctx, r, batch, refsOf)
 	if err != nil {

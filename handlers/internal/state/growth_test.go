@@ -92,7 +92,9 @@ func TestAnObjectSupersededAgainGetsItsOwnGraceUnlessItIsGone(t *testing.T) {
 		c.purge.ClaimedAt = at(10)
 		record := store.Record{Facts: []store.Fact{first, again}, Purges: store.Purges{c.purge}}
 		s := Of(store.Ref{Tenant: "t", Kind: c.kind}, record, Scopes{})
-		waits := slices.ContainsFunc(s.Cleanups, func(c Cleanup) bool { return c.Part != "main" && c.Deadline.Equal(at(105)) })
+		waits := slices.ContainsFunc(s.Cleanups, func(c Cleanup) bool {
+			return c.Part != "main" && c.Deadline.Equal(at(105))
+		})
 		protects := slices.Contains(s.Protects, first.Artifacts[0].Name())
 		if waits != c.newLife || protects != c.newLife {
 			t.Errorf("%s: has its own grace: %t, protects its key: %t; want %t", name, waits, protects, c.newLife)
@@ -127,7 +129,8 @@ func TestAnItemHasRoomUpToEachLimit(t *testing.T) {
 			t.Errorf("%s: one more gave %v", limit, err)
 		}
 		for _, f.Subject = range []string{restored, events.SubjectProjectRestored, events.SubjectTenantRestored,
-			events.SubjectSnapshotRestored, events.SubjectDeletionsUndone, events.SubjectHoldPlaced, events.SubjectHoldReleased} {
+			events.SubjectSnapshotRestored, events.SubjectDeletionsUndone,
+			events.SubjectHoldPlaced, events.SubjectHoldReleased} {
 			if err := recorder.CheckRoom(f); err != nil {
 				t.Errorf("%s: %s: %v", limit, f.Subject, err)
 			}
@@ -154,7 +157,9 @@ func BenchmarkGrowth(b *testing.B) {
 	file := store.Ref{Tenant: "t", Kind: store.File}
 	of := func(record store.Record, scopes Scopes) func() { return func() { Of(file, record, scopes) } }
 	for name, prepare := range map[string]func(n int) func(){
-		"deletions and restores": func(n int) func() { return of(store.Record{Facts: series(n, deleted, restored)}, Scopes{}) },
+		"deletions and restores": func(n int) func() {
+			return of(store.Record{Facts: series(n, deleted, restored)}, Scopes{})
+		},
 		"transcodes before the purge": func(n int) func() {
 			return of(store.Record{Facts: series(n, events.SubjectTranscodeCompleted)}, Scopes{})
 		},

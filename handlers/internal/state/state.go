@@ -178,7 +178,11 @@ func (s *State) follow(c Cleanup, purges map[string]*store.Purge) {
 	}
 	s.Done = append(s.Done, Done{c.Plan, *purge})
 	s.Versions = s.Versions || purge.Versions
-	s.Kept = append(s.Kept, slices.DeleteFunc(slices.Clone(purge.Kept), func(k events.Kept) bool { return k.Reason == referenced })...)
+	for _, k := range purge.Kept {
+		if k.Reason != referenced {
+			s.Kept = append(s.Kept, k)
+		}
+	}
 	if left, ok := leftover(c, *purge); ok {
 		s.follow(left, purges)
 	}
