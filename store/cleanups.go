@@ -19,6 +19,8 @@ type Cleanup struct {
 	Progress Progress  `db:"progress" json:"progress"`
 	// NewPlan says that the plan differs from what is stored.
 	NewPlan bool `db:"-" json:"-"`
+	// Alone asks the relay to send it next in a batch of its own.
+	Alone bool `db:"-" json:"-"`
 
 	// DueAt is when the relay sends it next; zero is at once.
 	DueAt time.Time `db:"due_at" json:"due_at,omitzero"`
@@ -88,6 +90,9 @@ func cleanupRows(cleanups []*Cleanup) []cleanupRow {
 	for i, c := range cleanups {
 		c.Detail = Text(c.Detail)
 		rows[i] = cleanupRow{Cleanup: c, ProjectID: c.Plan.ProjectID, Weight: c.Plan.Weight()}
+		if c.Alone {
+			rows[i].Weight = max(rows[i].Weight, BatchWeight)
+		}
 		if c.NewPlan {
 			rows[i].Plan = &c.Plan
 		}

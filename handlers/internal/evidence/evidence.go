@@ -44,6 +44,9 @@ type Subject struct {
 	Evidence *guard.Evidence
 	// Awaited is the position that the references were last tied to.
 	Awaited *store.Awaited
+
+	// purging holds the keys that another cleanup was seen deleting; see notePurges.
+	purging map[store.Place]bool
 }
 
 // Bucket fails for one that left the configuration after its cleanup was recorded.

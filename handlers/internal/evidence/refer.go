@@ -78,6 +78,7 @@ func (c *Collector) noteOpenUpload(ctx context.Context, s *Subject, e *guard.Evi
 // notePurges lets a leftover wait while another cleanup is deleting its keys. It
 // would otherwise take that one's object for a rewrite, and keep its own derivatives for good.
 // Only a key that was seen in storage counts, or the leftovers of one key would wait for each other.
+// The answer from before storage was asked counts too, as that purge may have finished since.
 func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
 	leftovers := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool {
 		return s.Plan.Pass != store.Leftover || s.Claimed()
@@ -85,7 +86,7 @@ func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
 	var hashes []int64
 	for _, s := range leftovers {
 		for _, sighting := range s.Evidence.Sightings {
-			if len(sighting.Objects) > 0 && sighting.Timed(&s.Plan) && !s.Evidence.Referrers[sighting.Place].Any() {
+			if sighting.Timed(&s.Plan) && !s.Evidence.Referrers[sighting.Place].Any() {
 				hashes = append(hashes, sighting.Name())
 			}
 		}
@@ -95,15 +96,20 @@ func (c *Collector) notePurges(ctx context.Context, subjects []*Subject) error {
 	}
 	slices.Sort(hashes)
 	purging, err := c.DB.Purging(ctx, slices.Compact(hashes))
-	if err != nil || len(purging) == 0 {
+	if err != nil {
 		return err
 	}
 	slices.Sort(purging)
 	for _, s := range leftovers {
-		// FindReferrers has only just made this evidence, so nobody has seen it yet.
+		if s.purging == nil {
+			s.purging = map[store.Place]bool{}
+		}
 		for _, sighting := range s.Evidence.Sightings {
-			_, found := slices.BinarySearch(purging, sighting.Name())
-			addReferrer(s.Evidence, sighting.Place, guard.Referrer{Purging: found})
+			if _, found := slices.BinarySearch(purging, sighting.Name()); found {
+				s.purging[sighting.Place] = true
+			}
+			// FindReferrers has only just made this evidence, so nobody has seen it yet.
+			addReferrer(s.Evidence, sighting.Place, guard.Referrer{Purging: s.purging[sighting.Place] && len(sighting.Objects) > 0})
 		}
 	}
 	return nil

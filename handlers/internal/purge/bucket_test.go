@@ -19,6 +19,8 @@ type bucket struct {
 	// Reader is nil: the calls that a test does not expect panic.
 	blob.Reader
 	versioned, conditional bool
+	// forgetful confirms deletes without carrying them out.
+	forgetful bool
 	// deleteTime is how long one key takes where keys go one by one, and zero for batches.
 	deleteTime time.Duration
 	// beforeDelete may change the bucket, or refuse the key.
@@ -117,7 +119,7 @@ func (b *bucket) Delete(_ context.Context, sendBy time.Time, targets []blob.Targ
 		if b.beforeDelete != nil {
 			results[i] = b.beforeDelete(t.Key)
 		}
-		if results[i] == nil {
+		if results[i] == nil && !b.forgetful {
 			results[i] = b.remove(t)
 		}
 	}

@@ -103,6 +103,8 @@ func (j *job) stayOpen(l *ledger.Ledger, c *store.Cleanup) Attempt {
 	if j.steps > 0 && c.Plan.Pass != store.Leftover && !errors.Is(j.err, errRefilled) {
 		c.Attempts = 0
 	}
+	// By itself, a cleanup may take as long as it needs to collect evidence.
+	c.Alone = errors.Is(j.err, errNoHeadway)
 	var w guard.Wait
 	switch {
 	case j.err != nil:

@@ -5,6 +5,7 @@ import (
 	"github.com/reaper/reaper/handlers/internal/evidence"
 	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/store/blob"
 )
 
 // job is one cleanup on its way through an attempt.
@@ -20,8 +21,10 @@ type job struct {
 	// pending are the latest decision's deletes, and answered those that need not be sent again.
 	pending  []*guard.Verdict
 	answered map[*guard.Verdict]bool
-	// unsettled counts, for each artifact whose page is in hand, the verdicts that are not carried out.
-	unsettled map[int]int
+	// pages are the listings' pages in hand, by the index of their artifact.
+	pages map[int]*page
+	// erased holds the versions that storage confirmed as deleted in this attempt.
+	erased map[blob.Target]bool
 	// folders is built when needed; see prefixesAt.
 	folders map[store.Place][]int
 	// referrer merges all that was seen to name its keys.
@@ -41,6 +44,9 @@ type job struct {
 	// attempt is its outcome, once that is committed.
 	attempt Attempt
 }
+
+// page counts what became of the verdicts on one page of a listing.
+type page struct{ unsettled, deleted int }
 
 func newJob(w store.Work) *job {
 	return &job{Subject: evidence.Subject{Cleanup: &w.Cleanup, Awaited: w.Progress.Awaited}, ref: w.Ref()}

@@ -24,7 +24,7 @@ const (
 func (j *job) adopt(d guard.Decision) {
 	j.pending = nil
 	j.answered = map[*guard.Verdict]bool{}
-	j.unsettled = nil
+	j.pages = nil
 	if len(d.Waits) > 0 {
 		j.wait = &d.Waits[0]
 	}
@@ -35,10 +35,10 @@ func (j *job) adopt(d guard.Decision) {
 	j.Progress.KeptInUse = j.Progress.KeptInUse || j.referrer.InUse() || len(j.Progress.Used) > 0
 	for _, s := range j.Evidence.Sightings {
 		if j.wait == nil && s.Listed() && s.Asked() && guard.Open(j.Cleanup, s.Index) {
-			if j.unsettled == nil {
-				j.unsettled = map[int]int{}
+			if j.pages == nil {
+				j.pages = map[int]*page{}
 			}
-			j.unsettled[s.Index] = 0
+			j.pages[s.Index] = &page{}
 		}
 	}
 	for i := range d.Verdicts {
@@ -50,23 +50,26 @@ func (j *job) adopt(d guard.Decision) {
 			j.recordAbsent(v)
 		case guard.Delete, guard.Abort:
 			j.pending = append(j.pending, v)
-			j.countUnsettled(v, +1)
+			j.countUnsettled(v)
 		case guard.Later:
-			j.countUnsettled(v, +1)
+			j.countUnsettled(v)
+		}
+		if j.erased[v.Target] {
+			j.failRefilled(v.Artifact)
 		}
 	}
 	j.turnPages()
 }
 
-func (j *job) countUnsettled(v *guard.Verdict, change int) {
-	if _, inHand := j.unsettled[v.Index]; inHand {
-		j.unsettled[v.Index] += change
+func (j *job) countUnsettled(v *guard.Verdict) {
+	if p := j.pages[v.Index]; p != nil {
+		p.unsettled++
 	}
 }
 
 func (j *job) markDone(index int) {
 	j.Progress.Done.Add(index)
-	delete(j.unsettled, index)
+	delete(j.pages, index)
 	j.steps++
 }
 
@@ -126,7 +129,7 @@ func (j *job) decideAgain(conflict error) {
 	if j.conflicts > maxConflicts {
 		j.fail(conflict)
 	}
-	j.Evidence, j.pending, j.unsettled = nil, nil, nil
+	j.Evidence, j.pending, j.pages = nil, nil, nil
 }
 
 func (j *job) recordDeleted(v *guard.Verdict) {
@@ -144,9 +147,18 @@ func (j *job) recordDeleted(v *guard.Verdict) {
 		listing.Deleting = true
 		listing.Objects++
 		j.setListing(v.Index, listing)
-		j.countUnsettled(v, -1)
+		if p := j.pages[v.Index]; p != nil {
+			p.unsettled--
+			p.deleted++
+		}
 	} else {
 		j.markDone(v.Index)
+	}
+	if v.Target.VersionID != "" {
+		if j.erased == nil {
+			j.erased = map[blob.Target]bool{}
+		}
+		j.erased[v.Target] = true
 	}
 	j.listAgainAround(v)
 }
@@ -161,17 +173,19 @@ func (j *job) setListing(index int, listing store.Listing) {
 // turnPages moves on each listing whose page in hand is dealt with. A listing is
 // done only after a whole pass that deleted nothing, since a delete can uncover objects.
 func (j *job) turnPages() {
-	if len(j.unsettled) == 0 {
+	if len(j.pages) == 0 {
 		return
 	}
 	for _, s := range j.Evidence.Sightings {
-		if left, inHand := j.unsettled[s.Index]; !inHand || left > 0 {
+		p := j.pages[s.Index]
+		if p == nil || p.unsettled > 0 {
 			continue
 		}
-		delete(j.unsettled, s.Index)
+		delete(j.pages, s.Index)
 		listing := j.Progress.Listings[s.Index]
 		switch {
-		case s.More && len(s.Objects) == 0:
+		case s.More && len(s.Objects) == 0, s.CutShort && p.deleted > 0:
+			// The same key is listed again, for the rest of its versions.
 			continue
 		case s.More:
 			listing.After = s.Objects[len(s.Objects)-1].Key
@@ -179,7 +193,7 @@ func (j *job) turnPages() {
 		case listing.Deleting:
 			listing = store.Listing{Passes: listing.Passes + 1, Objects: listing.Objects}
 			if listing.Passes > maxPasses {
-				j.fail(fmt.Errorf("objects keep appearing at %q in bucket %s: %w", s.Key, s.Bucket, errRefilled))
+				j.failRefilled(s.Artifact)
 			}
 		case listing.Uncovered:
 			listing = store.Listing{Passes: listing.Passes, Objects: listing.Objects}
@@ -188,10 +202,18 @@ func (j *job) turnPages() {
 			j.markDone(s.Index)
 		}
 		j.setListing(s.Index, listing)
+		if j.Progress.Doubt && !s.Prefix && j.Progress.Done.Has(s.Index) {
+			// The key's last version may have gone by a delete whose answer was lost.
+			j.listAgainAround(&guard.Verdict{Artifact: s.Artifact, Target: blob.Target{Key: s.Key}})
+		}
 	}
 }
 
 var errRefilled = errors.New("something still writes there, or storage lists what it has deleted")
+
+func (j *job) failRefilled(a store.Artifact) {
+	j.fail(fmt.Errorf("objects keep appearing at %q in bucket %s: %w", a.Key, a.Bucket, errRefilled))
+}
 
 // listAgainAround has the plan's prefixes listed again where a deleted object
 // may have hidden some of them: MinIO lists nothing under a/b/ while a/b exists.

@@ -21,7 +21,7 @@ const (
 	maxIdleRounds = 8
 )
 
-var errNoHeadway = errors.New("storage was too busy or too slow for any key to be checked and deleted in time")
+var errNoHeadway = errors.New("storage or the references queries were too slow for any key to be checked and deleted in time")
 
 // rounds is the loop that deletes the objects of claimed cleanups.
 type rounds struct {

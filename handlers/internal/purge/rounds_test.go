@@ -378,3 +378,37 @@ func TestNamedKeysUnderAPrefixDoNotCountAsItsRefilling(t *testing.T) {
 		}
 	})
 }
+
+func TestAnErasureThatStorageIgnoresShowsWhy(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.versioned, r.forgetful = true, true
+		r.put("t/a", "t/a")
+		if j := r.attempt(r.file()); !errors.Is(j.err, errRefilled) {
+			t.Errorf("ended with %v", j.err)
+		}
+	})
+}
+
+func TestAnErasureReachesEveryVersionBelowOneThatStays(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.versioned = true
+		r.put(slices.Repeat([]string{"t/x"}, 1000*(maxPasses+2))...)
+		c := r.claim(store.Tenant, artifacts(store.Derivative, "t/"))
+		r.put("t/x")
+		if j := r.attempt(c); j.err != nil || len(r.versions["t/x"]) != 1 {
+			t.Errorf("ended with %v and %d versions", j.err, len(r.versions["t/x"]))
+		}
+	})
+}
+
+func TestAnErasureWhoseAnswerWasLostStillUncoversAPrefix(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.versioned = true
+		r.put("t/a", "t/a/1")
+		r.beforeDelete = func(key string) error {
+			r.beforeDelete = nil
+			return errors.Join(r.remove(blob.Target{Key: key, VersionID: "1"}), &blob.Error{Unanswered: true})
+		}
+		r.wantLeft(r.purge(r.file("t/a/")), "")
+	})
+}
