@@ -81,7 +81,8 @@ func TestSlowClaimIsSplitFromItsBatchAndShowsWhy(t *testing.T) {
 	w.duringClaim("slow", `PERFORM pg_sleep(5.5)`)
 	w.bucket.Put("t1/slow", "t1/neighbour")
 	// With this many keys, one split leaves it alone in its batch.
-	w.publish("file.deleted", `"file_id":"slow","key":"t1/slow","derivatives":%s`, keyList(numbered("t1/slow.%d", 200)))
+	w.publish("file.deleted", `"file_id":"slow","key":"t1/slow","derivatives":%s`,
+		keyList(numbered("t1/slow.%d", 200)))
 	w.publish("file.deleted", `"file_id":"neighbour","key":"t1/neighbour"`)
 	w.start()
 	w.awaitStatus("neighbour", "purged")

@@ -91,7 +91,8 @@ func TestObjectListedInTheSecondOfItsTenantsClaimIsKept(t *testing.T) {
 			if strings.Contains(string(entry), "t1/late") {
 				written = time.Unix(claimSecond.Load(), 0)
 			}
-			return listedTime.ReplaceAll(entry, []byte("<Key>$1</Key><LastModified>"+written.UTC().Format(time.RFC3339)))
+			listed := "<Key>$1</Key><LastModified>" + written.UTC().Format(time.RFC3339)
+			return listedTime.ReplaceAll(entry, []byte(listed))
 		})
 	})
 	writeLate := beforeDeleteOf("t1/old", func() {

@@ -141,7 +141,8 @@ func TestReceiptDoesNotKeepWhatAnEarlierAttemptDeleted(t *testing.T) {
 			// The key is written again while the first attempt deletes its derivative.
 			rewrite := beforeDeleteOf("t1/hls/a/0.ts", func() { w.write("t1/a", "new") })
 			w.inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-				rewrite(rw, r, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { c.fault(rw, r, next) }))
+				failing := func(rw http.ResponseWriter, r *http.Request) { c.fault(rw, r, next) }
+				rewrite(rw, r, http.HandlerFunc(failing))
 			})
 			w.start()
 			w.publish("file.deleted", `"file_id":"a","key":"t1/a","derivatives":[%s]`, c.derivative)

@@ -50,7 +50,8 @@ func leaveInStream(w *world, subject, fields string) (release func()) {
 func (w *world) awaitPosition(place unreadPlace) {
 	w.t.Helper()
 	w.awaitRows("intake_behind "+place.detail+" true",
-		`SELECT reason, detail, progress->'awaited'->'position'->$1::text IS NOT NULL FROM reaper.cleanups`, place.field)
+		`SELECT reason, detail, progress->'awaited'->'position'->$1::text IS NOT NULL FROM reaper.cleanups`,
+		place.field)
 }
 
 // inEachUnreadPlace gives test a world that is set up, with no service running.
