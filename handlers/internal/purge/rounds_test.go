@@ -392,11 +392,11 @@ func TestAnErasureThatStorageIgnoresShowsWhy(t *testing.T) {
 func TestAnErasureReachesEveryVersionBelowOneThatStays(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.versioned = true
-		r.put(slices.Repeat([]string{"t/x"}, 1000*(maxPasses+2))...)
+		r.put(slices.Repeat([]string{"t/x"}, 1100)...)
 		c := r.claim(store.Tenant, artifacts(store.Derivative, "t/"))
 		r.put("t/x")
-		if j := r.attempt(c); j.err != nil || len(r.versions["t/x"]) != 1 {
-			t.Errorf("ended with %v and %d versions", j.err, len(r.versions["t/x"]))
+		if j := r.attempt(c); j.Progress.Listings[0].Passes != 1 || len(r.versions["t/x"]) != 1 {
+			t.Errorf("ended with %+v and %d versions", j.Progress.Listings, len(r.versions["t/x"]))
 		}
 	})
 }
