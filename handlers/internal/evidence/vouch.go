@@ -9,7 +9,7 @@ import (
 )
 
 // patience is how long a purge waits for a new position before it frees its worker.
-const patience = 2 * time.Second
+const patience = 3 * time.Second
 
 // Reach waits up to patience for intake to apply every event that a position
 // covers. Given the zero position, it takes a new one. It returns the position
