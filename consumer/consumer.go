@@ -52,6 +52,7 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 		Grace: cfg.Retention.Grace, MinGrace: cfg.Retention.MinGrace,
 		UploadSafety: cfg.Retention.UploadSafety, TranscodeSafety: cfg.Retention.TranscodeSafety,
 		Backup: cfg.Retention.Backup, SnapshotMaxAge: cfg.Retention.SnapshotMaxAge, History: cfg.Retention.History,
+		OrphanAge:    cfg.Retention.OrphanAge,
 		PurgeEnabled: cfg.Purge.Enabled, Lease: cfg.Purge.Lease, Concurrency: cfg.Purge.Concurrency,
 		MaxObjectsPerSecond: cfg.Purge.MaxObjectsPerSecond, MaxFilesPerHour: cfg.Purge.MaxFilesPerHour, MaxPrefixObjects: cfg.Purge.MaxPrefixObjects,
 	}, c.buckets, log)

@@ -122,6 +122,9 @@ type ObjectSuperseded struct {
 	Derivatives []Artifact `json:"derivatives,omitzero"`
 	// Grace replaces retention.grace. It runs from the time the event is stored.
 	Grace *Duration `json:"grace,omitzero"`
+	// FileID names the file that had the key, and has since been registered at
+	// another. Without it, the file goes on protecting the key.
+	FileID string `json:"file_id,omitzero"`
 }
 
 // Subject returns [SubjectObjectSuperseded].
@@ -132,7 +135,8 @@ func (e ObjectSuperseded) visit(v visitor) Event {
 	v.bucket(&e.Bucket)
 	v.key("key", &e.Key, required)
 	v.instant("created_at", &e.CreatedAt)
-	v.artifacts("derivatives", &e.Derivatives, optional, owners{key: e.Key})
+	v.id("file_id", &e.FileID, optional)
+	v.artifacts("derivatives", &e.Derivatives, optional, owners{fileID: e.FileID, key: e.Key})
 	v.duration("grace", &e.Grace)
 	return e
 }

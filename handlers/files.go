@@ -64,5 +64,12 @@ func recordShares(ctx context.Context, tx *store.Tx, effects []effect) (int, err
 func (h *Handlers) deletion(f store.Fact, grace *events.Duration, erase bool) store.Fact {
 	f.Grace, f.Erase = (*time.Duration)(grace), erase
 	f.DefaultGrace, f.MinGrace, f.Safety = h.settings.Grace, h.settings.MinGrace, h.settings.TranscodeSafety
+	f.Rules = store.CurrentRules
 	return f
+}
+
+// scopeDeletion is deletion for a project or tenant.
+func (h *Handlers) scopeDeletion(f store.Fact, grace *events.Duration, erase bool) store.Fact {
+	f.UploadSafety = h.settings.UploadSafety
+	return h.deletion(f, grace, erase)
 }

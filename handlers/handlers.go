@@ -27,6 +27,7 @@ type Settings struct {
 	UploadSafety, TranscodeSafety time.Duration
 	History                       time.Duration
 	Backup, SnapshotMaxAge        time.Duration
+	OrphanAge                     time.Duration
 
 	PurgeEnabled bool
 	Lease        time.Duration
@@ -70,7 +71,8 @@ func New(db *store.DB, app *store.Application, settings Settings, buckets []Buck
 	collector := &evidence.Collector{DB: db.Reader, App: app, Buckets: map[string]evidence.Bucket{},
 		Concurrency: settings.Concurrency, Settings: guard.Settings{
 			PurgeEnabled: settings.PurgeEnabled, Backup: settings.Backup, SnapshotMaxAge: settings.SnapshotMaxAge,
-			MaxFilesPerHour: settings.MaxFilesPerHour, MaxPrefixObjects: settings.MaxPrefixObjects}}
+			MaxFilesPerHour: settings.MaxFilesPerHour, MaxPrefixObjects: settings.MaxPrefixObjects,
+			OrphanAge: settings.OrphanAge}}
 	h.purger = &purge.Purger{DB: db, Evidence: collector, Deleters: map[string]blob.Deleter{}, Cached: h.cached,
 		CachedByKey: map[string]bool{}, Lease: settings.Lease, MaxObjectsPerSecond: settings.MaxObjectsPerSecond, Log: log}
 	for _, b := range buckets {

@@ -14,7 +14,7 @@ const retryStep = 100
 
 // tenantDeleted also names the tenant's own namespaces, to be cleaned last.
 func (h *Handlers) tenantDeleted(tenant string, f store.Fact, e events.TenantDeleted) effect {
-	f = h.deletion(f, e.Grace, e.Erase)
+	f = h.scopeDeletion(f, e.Grace, e.Erase)
 	for _, b := range h.layout {
 		if !b.Shared() {
 			f.Artifacts = append(f.Artifacts, store.Artifact{Role: store.Derivative, Place: store.Place{Bucket: b.Name, Key: b.Folder(tenant), Prefix: true}})

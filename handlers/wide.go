@@ -12,7 +12,7 @@ func (h *Handlers) wideEffect(event events.Event, tenant string, f store.Fact) (
 	switch e := event.(type) {
 	case events.ProjectDeleted:
 		f.ProjectID = e.ProjectID
-		return on(tenant, store.Project, e.ProjectID, h.deletion(f, e.Grace, e.Erase)), true
+		return on(tenant, store.Project, e.ProjectID, h.scopeDeletion(f, e.Grace, e.Erase)), true
 	case events.ProjectRestored:
 		f.ProjectID, f.Shares = e.ProjectID, e.Shares
 		return on(tenant, store.Project, e.ProjectID, f), true

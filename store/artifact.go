@@ -36,7 +36,14 @@ type Artifact struct {
 	Place
 	Role     Role   `json:"role"`
 	UploadID string `json:"upload,omitempty"`
+	// CutoffMicros is set in a plan, in Unix microseconds, on what the item had
+	// before its current key. It replaces the plan's Cutoff, and is the same for a
+	// former key and the derivatives that came with it.
+	CutoffMicros int64 `json:"cutoff,omitempty"`
 }
+
+// AllUploads is the UploadID of a Multipart prefix, which stands for every unfinished upload under it.
+const AllUploads = "*"
 
 // Deletable reports whether a cleanup removes the objects at this place.
 func (a Artifact) Deletable() bool {

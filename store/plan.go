@@ -46,20 +46,47 @@ type Plan struct {
 	// Swept says that a sweep found the upload, and no event has named it.
 	Swept        bool `json:"swept,omitempty"`
 	Unregistered bool `json:"unregistered,omitempty"`
+
+	// Rules is CurrentRules in a plan that was made under them.
+	Rules int `json:"rules,omitempty"`
+	// NameReused says whose id has been given to something new: the file's, its project's or its tenant's.
+	NameReused Kind `json:"name_reused,omitempty"`
+	// KeySize is the size that events declared for the object at the current key.
+	KeySize *int64 `json:"key_size,omitempty"`
+	// An object under one of its prefixes that was written after PrefixCutoff is someone else's.
+	PrefixCutoff time.Time `json:"prefix_cutoff,omitzero"`
+	// FreedFrom are the files that a superseded object belonged to. Their holds still cover it.
+	FreedFrom []string `json:"freed_from,omitempty"`
+	// SparesUploads says that a tenant was deleted by a release that left its unfinished uploads alone.
+	SparesUploads bool `json:"spares_uploads,omitempty"`
 }
+
+// CutoffOf is the time after which an object at one of the plan's keys is someone else's.
+func (p *Plan) CutoffOf(a Artifact) time.Time {
+	if a.CutoffMicros != 0 {
+		return time.UnixMicro(a.CutoffMicros).UTC()
+	}
+	return p.Cutoff
+}
+
+// IsOfFile reports whether the plan's objects are, or were, those of a file.
+func (p *Plan) IsOfFile(id string) bool { return id == p.FileID || slices.Contains(p.FreedFrom, id) }
 
 // Scan reads the column cleanups.plan.
 func (p *Plan) Scan(src any) error { return scanJSON(src, p) }
 
 // Equal reports whether two plans are the same in every field.
 func (p Plan) Equal(o Plan) bool {
-	sameSize := p.Size == o.Size || p.Size != nil && o.Size != nil && *p.Size == *o.Size
 	return p.Kind == o.Kind && p.Pass == o.Pass && slices.Equal(p.Artifacts, o.Artifacts) &&
 		p.ProjectID == o.ProjectID && p.FileID == o.FileID && p.UploadID == o.UploadID &&
-		p.AttemptID == o.AttemptID && p.EventID == o.EventID && p.Trace == o.Trace && sameSize &&
+		p.AttemptID == o.AttemptID && p.EventID == o.EventID && p.Trace == o.Trace && sameSize(p.Size, o.Size) &&
 		p.CreatedAt.Equal(o.CreatedAt) && p.StartedAt.Equal(o.StartedAt) && p.Cutoff.Equal(o.Cutoff) &&
-		p.Quiet == o.Quiet && p.Erase == o.Erase && p.Unowned == o.Unowned && p.Swept == o.Swept && p.Unregistered == o.Unregistered
+		p.Quiet == o.Quiet && p.Erase == o.Erase && p.Unowned == o.Unowned && p.Swept == o.Swept && p.Unregistered == o.Unregistered &&
+		p.Rules == o.Rules && p.NameReused == o.NameReused && sameSize(p.KeySize, o.KeySize) &&
+		p.PrefixCutoff.Equal(o.PrefixCutoff) && slices.Equal(p.FreedFrom, o.FreedFrom) && p.SparesUploads == o.SparesUploads
 }
+
+func sameSize(a, b *int64) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // BatchWeight is the number of keys in a full batch of cleanups.
 const BatchWeight = 1000

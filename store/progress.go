@@ -25,7 +25,7 @@ type Progress struct {
 	KeptInside []events.Kept `json:"kept_inside,omitempty"`
 	// KeptInUse says that a pin or a query was among the reasons to keep.
 	KeptInUse bool `json:"kept_in_use,omitempty"`
-	// Unlisted says that an earlier claim of a leftover met a hidden listing.
+	// Unlisted says that an upload was left open, or that a leftover's earlier claim met a hidden listing.
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Awaited is set while the cleanup waits for intake after its claim.
 	Awaited *Awaited `json:"awaited,omitempty"`

@@ -38,7 +38,7 @@ func (tx *Tx) LockFinishedRefs(ctx context.Context, before time.Time, limit int)
 }
 
 const finished = ` FROM reaper.items i
-		WHERE i.purged_at < $1 AND i.kind IN ('file', 'upload', 'transcode', 'object')
+		WHERE i.purged_at < $1 AND i.protects IS NULL AND i.kind IN ('file', 'upload', 'transcode', 'object')
 		  AND (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1) IS NULL
 		  AND NOT EXISTS (SELECT FROM json_array_elements(i.record->'facts') f
 			WHERE greatest((f->>'seen')::timestamptz, (f->>'stored')::timestamptz) >= $1)

@@ -66,7 +66,15 @@ type Fact struct {
 	DefaultGrace time.Duration `json:"default_grace,omitempty"`
 	MinGrace     time.Duration `json:"min_grace,omitempty"`
 	Safety       time.Duration `json:"safety,omitempty"`
+	// UploadSafety is set on the deletion of a project or tenant.
+	UploadSafety time.Duration `json:"upload_safety,omitempty"`
+	// Rules is set on a deletion; see CurrentRules.
+	Rules int `json:"rules,omitempty"`
 }
+
+// CurrentRules marks the deletions and plans that were made under today's rules
+// for names that are used again. An older deletion never deletes more than it did then.
+const CurrentRules = 2
 
 // Time orders events. It defaults to, and is never later than, the stored time.
 func (f Fact) Time() time.Time {
@@ -111,6 +119,8 @@ type Purge struct {
 	Kept       []events.Kept `json:"kept,omitempty"`
 	// InUse says that a pin or a references query was among the reasons to keep.
 	InUse bool `json:"in_use,omitempty"`
-	// Versions says that what was deleted may live on as a version, or that a listing may have hidden objects.
+	// Versions says that what was deleted may live on as a version.
 	Versions bool `json:"versions,omitempty"`
+	// Unlisted says that a prefix may still hold what no listing of objects shows.
+	Unlisted bool `json:"unlisted,omitempty"`
 }

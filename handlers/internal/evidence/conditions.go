@@ -31,6 +31,7 @@ func ReadConditions(ctx context.Context, r store.Reader, settings guard.Settings
 	var scopes []store.Scope
 	for _, cleanup := range cleanups {
 		tenants, files = append(tenants, cleanup.Tenant), append(files, cleanup.Plan.FileID)
+		files = append(files, cleanup.Plan.FreedFrom...)
 		if scope, ok := EndsScope(cleanup); ok {
 			scopes = append(scopes, scope)
 		}

@@ -54,7 +54,7 @@ func (in *Inspector) Survey(ctx context.Context, subjects []*Subject) {
 		q.draft.Err = in.withTraits(&q.Plan, q.draft)
 		isNext := nextUp(q.Cleanup)
 		for _, r := range q.requests(isNext) {
-			r.whole = r.sighting.Listed() && in.mustLookThrough(q.Cleanup, r.sighting)
+			r.whole = r.sighting.Listed() && r.sighting.Role != store.Multipart && in.mustLookThrough(q.Cleanup, r.sighting)
 			r.required = r.required || r.whole
 			if r.next || r.required {
 				requests = append(requests, r)

@@ -20,6 +20,8 @@ func (in *Inspector) sight(ctx context.Context, r request, pageLimit int) error 
 	bucket := in.Buckets[s.Bucket].Store
 	var err error
 	switch {
+	case s.Role == store.Multipart && s.Prefix:
+		err = sightUploads(ctx, in.Buckets[s.Bucket], &s, r.Progress.Listings[s.Index].After)
 	case s.Role == store.Multipart:
 		s.Written.To, _, err = bucket.LastPart(ctx, s.Key, s.UploadID)
 	case s.Listed():
@@ -40,7 +42,7 @@ func sightKey(ctx context.Context, bucket blob.Reader, plan *store.Plan, s *guar
 	if err != nil || !found {
 		return err
 	}
-	if guard.Foreign(plan, guard.WrittenAt(o)) {
+	if guard.Foreign(plan, s.Artifact, guard.WrittenAt(o)) {
 		page, _, err := bucket.List(ctx, s.Key, "", 1)
 		if err != nil {
 			return err

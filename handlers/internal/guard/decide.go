@@ -95,6 +95,8 @@ func (j *judge) artifact(verdicts []Verdict, s Sighting) []Verdict {
 		v.Action = Keep
 	case j.waiting, s.Needed(plan) && !s.Asked(), Follows(s.Artifact) && !j.primariesKnown:
 		v.Action = Later
+	case s.Role == store.Multipart && s.Prefix:
+		return j.uploads(verdicts, s)
 	case s.Role == store.Multipart:
 		v.Action = j.abortUnlessUnread(s)
 	case !j.Evidence.Vouched[s.Place]:
@@ -120,6 +122,24 @@ func (j *judge) abortUnlessUnread(s Sighting) Action {
 		return Abort
 	}
 	return Later
+}
+
+// uploads appends the verdicts on the unfinished uploads in a tenant's namespace.
+func (j *judge) uploads(verdicts []Verdict, s Sighting) []Verdict {
+	for _, o := range s.Objects {
+		v := Verdict{Artifact: s.Artifact, Index: s.Index, Listed: true, Target: blob.Target{Key: o.Key}}
+		v.UploadID = o.VersionID
+		switch place := s.PlaceOf(o); {
+		case j.Evidence.Referrers[place].Any():
+			v.Action, v.Reason = Keep, Referenced
+		case j.Cleanup.Plan.SparesUploads || WrittenAt(o).MayBeAfter(objectCutoff(j.Case, s)):
+			v.Action, v.Reason = Keep, Rewritten
+		case j.Evidence.Vouched[place]:
+			v.Action = Abort
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
 }
 
 // listing appends the verdicts on a page, one key at a time.

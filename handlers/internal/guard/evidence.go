@@ -45,7 +45,8 @@ type Sighting struct {
 
 	// At is when storage was asked, and zero if it was not.
 	At time.Time
-	// Objects is the object at a key, or the next page of a listing.
+	// Objects is the object at a key, or the next page of a listing. For the
+	// uploads under a prefix, each has its id as VersionID and its last activity as Modified.
 	Objects []blob.Object
 	// More says that the listing goes on after this page, and CutShort that it may do so within the page's only key.
 	More, CutShort bool
@@ -54,7 +55,8 @@ type Sighting struct {
 	Written Span
 	// Count is how many objects a prefix has held at the least.
 	Count int
-	// Hidden says that a prefix lists as empty while an object has the folder's name.
+	// Hidden says that a prefix lists as empty while an object has the folder's name,
+	// or that the store would not list its uploads.
 	Hidden bool
 	// Lock is the strongest protection on a version that must be erased.
 	Lock blob.Lock
@@ -64,15 +66,16 @@ type Sighting struct {
 func (s Sighting) Asked() bool { return !s.At.IsZero() }
 
 // Listed reports whether only a listing can say what there is to delete.
-func (s Sighting) Listed() bool { return s.Role != store.Multipart && (s.Prefix || s.Erasing) }
+func (s Sighting) Listed() bool { return s.Prefix || s.Erasing && s.Role != store.Multipart }
 
 // Timed reports whether one write outside the plan's window keeps the whole
-// artifact. A leftover has waited for long enough that any of its keys may be reused.
+// artifact. A leftover has waited for long enough that any of its keys may be
+// reused, and the successor of a superseded object may take its derivatives' names.
 func (s Sighting) Timed(plan *store.Plan) bool {
 	if s.Role == store.Output {
 		return true
 	}
-	reusable := s.IsPrimary() || plan.Pass == store.Leftover && s.Deletable()
+	reusable := s.IsPrimary() || (plan.Pass == store.Leftover || plan.Kind == store.Object) && s.Deletable()
 	return reusable && !s.Prefix && !s.UniqueKeys
 }
 
@@ -83,7 +86,7 @@ func (s Sighting) Receiving(plan *store.Plan) bool {
 
 // Needed reports whether the decision needs storage's answer about the artifact.
 func (s Sighting) Needed(plan *store.Plan) bool {
-	return s.Listed() && s.Deletable() || s.Timed(plan) || s.Receiving(plan)
+	return s.Listed() && (s.Deletable() || s.Role == store.Multipart) || s.Timed(plan) || s.Receiving(plan)
 }
 
 // PlaceOf is where a listed object lies.

@@ -13,8 +13,8 @@ import (
 type Settings struct {
 	// PurgeEnabled is the setting purge.enabled.
 	PurgeEnabled bool
-	// Backup and SnapshotMaxAge are the retention settings.
-	Backup, SnapshotMaxAge time.Duration
+	// These are the retention settings.
+	Backup, SnapshotMaxAge, OrphanAge time.Duration
 	// MaxFilesPerHour and MaxPrefixObjects are the purge settings; zero is no limit.
 	MaxFilesPerHour, MaxPrefixObjects int
 }
@@ -65,6 +65,7 @@ type Wait struct {
 
 // waits is the one list. A cleanup shows the first reason that applies.
 var waits = []func(Case) *Wait{
+	nameReused,
 	grace,
 	unregistered,
 	intakeBehind,

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/reaper/reaper/events"
@@ -34,7 +35,7 @@ func keptArtifacts(c Case) kept {
 	plan := &c.Cleanup.Plan
 	k := kept{}
 	for _, s := range c.Evidence.Sightings {
-		if rewritten(plan, s) {
+		if rewritten(c, s) {
 			k[s.Place] = Rewritten
 		}
 		if s.Role != store.Multipart && c.Evidence.Referrers[s.Place].Any() {
@@ -58,28 +59,37 @@ func keptArtifacts(c Case) kept {
 	return k
 }
 
-// addFollowers keeps the derivatives of a primary object that is kept. If its
-// name was written again, whoever did so may be using its staging key too.
+// family is why the primary objects with one cut-off keep what follows them.
+type family struct {
+	reason string
+	// reused says that a name was written again. Whoever did so may be using its staging key too.
+	reused bool
+}
+
+func (f family) join(o family) family {
+	// Only what is kept as referenced is looked at again later.
+	if f.reason != Referenced {
+		f.reason = cmp.Or(o.reason, f.reason)
+	}
+	f.reused = f.reused || o.reused
+	return f
+}
+
+// addFollowers keeps the derivatives of a primary object that is kept. The current
+// key keeps all of them, and a former key those that came with it.
 func (k kept) addFollowers(c Case) {
-	var reason string
-	var reused bool
+	families := map[int64]family{}
 	for _, s := range c.Evidence.Sightings {
-		if !s.IsPrimary() || k[s.Place] == "" {
-			continue
-		}
-		reused = reused || k[s.Place] == Rewritten || rewritten(&c.Cleanup.Plan, s)
-		// Only what is kept as referenced is looked at again later.
-		if reason != Referenced {
-			reason = k[s.Place]
+		if reason := k[s.Place]; s.IsPrimary() && reason != "" {
+			own := family{reason: reason, reused: reason == Rewritten || rewritten(c, s)}
+			families[s.CutoffMicros] = families[s.CutoffMicros].join(own)
 		}
 	}
-	if reason == "" {
-		return
-	}
 	for _, s := range c.Evidence.Sightings {
-		follows := s.Role == store.Derivative || s.Role == store.Staging && reused
-		if follows && k[s.Place] == "" {
-			k[s.Place] = reason
+		f := families[0].join(families[s.CutoffMicros])
+		follows := s.Role == store.Derivative || s.Role == store.Staging && f.reused
+		if follows && f.reason != "" && k[s.Place] == "" {
+			k[s.Place] = f.reason
 		}
 	}
 }

@@ -50,7 +50,7 @@ func unreadableEvent(c Case) *Wait {
 	}
 	plan, names := c.Cleanup.Plan, c.Cleanup.Plan.Overlapping()
 	for _, b := range c.Blockers {
-		blocks := plan.Unowned || (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant) && (b.FileID == "" || b.FileID == plan.FileID || plan.Kind == store.Tenant)
+		blocks := plan.Unowned || (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant) && (b.FileID == "" || plan.IsOfFile(b.FileID) || plan.Kind == store.Tenant)
 		if b.Name != 0 {
 			// A file's own unreadable deletion does not block it, so a corrected event is enough.
 			own := b.FileID != "" && b.FileID == plan.FileID && (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant)

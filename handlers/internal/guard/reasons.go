@@ -4,6 +4,7 @@ package guard
 const (
 	Grace           = "grace"
 	Unregistered    = "unregistered"
+	NameReused      = "name_reused"
 	IntakeBehind    = "intake_behind"
 	HistoryGap      = "history_gap"
 	Paused          = "paused"
@@ -33,6 +34,8 @@ type Reason struct {
 var Reasons = []Reason{
 	{Name: Grace, WayOut: "It goes on at its deadline."},
 	{Name: Unregistered, WayOut: "Publish file.created, or file.deleted with the file's key."},
+	{Name: NameReused, WayOut: "To keep the new file, restore what was deleted: the file, its project or its tenant. " +
+		"To let it go, delete that again."},
 	{Name: IntakeBehind, WayOut: "It goes on once intake has caught up; see `reaper status`."},
 	{Name: HistoryGap, WayOut: "Run `reaper replay`, then `reaper resume`."},
 	{Name: Paused, WayOut: "It goes on after `reaper resume`, in a process that has purge.enabled set."},

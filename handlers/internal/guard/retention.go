@@ -23,7 +23,7 @@ func hold(c Case) *Wait {
 	for _, h := range c.Holds {
 		covers := h.ProjectID == "" || plan.ProjectID == "" || plan.ProjectID == h.ProjectID
 		if h.FileID != "" {
-			covers = h.FileID == plan.FileID || plan.Kind == store.Tenant || plan.Unowned
+			covers = plan.IsOfFile(h.FileID) || plan.Kind == store.Tenant || plan.Unowned
 		}
 		if covers {
 			return &Wait{Reason: Hold, Detail: fmt.Sprintf("hold %q stands", h.ID),

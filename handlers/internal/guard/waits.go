@@ -28,7 +28,34 @@ func unregistered(c Case) *Wait {
 	if !c.Cleanup.Plan.Unregistered {
 		return nil
 	}
-	return &Wait{Reason: Unregistered, Detail: "the deletion gave only an id, and no event has named the file's key"}
+	if len(c.Cleanup.Plan.Artifacts) > 0 {
+		return &Wait{Reason: Unregistered, Detail: "events have named derivatives, but not the file's own key; " +
+			"for a file that is only a folder, give one object in it, such as its playlist"}
+	}
+	return &Wait{Reason: Unregistered, Detail: "the deletion gave only an id, and no event that stands has named the file's key"}
+}
+
+// nameReused needs no wake: a restore or a newer deletion changes the plan.
+func nameReused(c Case) *Wait {
+	switch kind := c.Cleanup.Plan.NameReused; kind {
+	case "":
+		return nil
+	case store.File:
+		return &Wait{Reason: NameReused, Detail: "the file's id was registered at another key after its deletion"}
+	default:
+		return &Wait{Reason: NameReused, Detail: "the file is newer than the deletion of its " + string(kind) + ", whose id may be in use again"}
+	}
+}
+
+// FirstWait is what a cleanup waits for when its plan is new, before any evidence is collected.
+func FirstWait(c *store.Cleanup, now time.Time) Wait {
+	if w := nameReused(Case{Cleanup: c}); w != nil {
+		return *w
+	}
+	if c.Plan.Pass == store.Leftover {
+		return Awaiting(c, now, Referrer{})
+	}
+	return Wait{Reason: Grace, Until: c.Deadline}
 }
 
 // intakeBehind lets a restore or hold that was stored before the deadline win.

@@ -40,8 +40,8 @@ func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
 		case c.Claimed():
 		case state.IsMain(c.Part) && (!c.Deadline.Equal(w.Deadline) || !c.Plan.Equal(w.Plan)):
 			l.schedule(c, w)
-		case e.Replayed && !c.Plan.Equal(w.Plan):
-			// It was opened from a receipt, before the facts that say whose it is.
+		case e.Replayed && !c.Plan.Equal(w.Plan), c.Plan.Rules < w.Plan.Rules:
+			// It was opened from a receipt, before the facts that say whose it is, or by an earlier release.
 			if c.Deadline.After(w.Deadline) && c.Plan.Pass == store.Leftover {
 				w.Deadline = c.Deadline
 			}
@@ -62,11 +62,7 @@ func (l *Ledger) schedule(c *store.Cleanup, w state.Cleanup) {
 	l.evictDeleted(c.Plan, w.Plan)
 	c.Progress.Approved, c.Progress.ApprovedSize = false, false
 	c.Plan, c.NewPlan, c.Deadline, c.Attempts = w.Plan, true, w.Deadline, 0
-	if w.Plan.Pass == store.Leftover {
-		l.Park(c, guard.Awaiting(c, l.Now, guard.Referrer{}))
-	} else {
-		l.Park(c, guard.Wait{Reason: guard.Grace, Until: w.Deadline})
-	}
+	l.Park(c, guard.FirstWait(c, l.Now))
 }
 
 // recheck is how often a wait with no known end is asked again, in case its wake is lost.

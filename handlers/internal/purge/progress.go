@@ -74,6 +74,10 @@ func (j *job) markDone(index int) {
 }
 
 func (j *job) recordKept(v *guard.Verdict) {
+	if v.Role == store.Multipart {
+		j.Progress.Unlisted = true
+		return
+	}
 	k := events.Kept{Bucket: v.Bucket, Key: v.Key, Prefix: v.Prefix, Reason: v.Reason}
 	if !v.Listed {
 		j.Progress.Kept = append(j.Progress.Kept, k)
@@ -134,11 +138,11 @@ func (j *job) decideAgain(conflict error) {
 
 func (j *job) recordDeleted(v *guard.Verdict) {
 	j.steps++
-	if v.Action == guard.Abort {
+	if v.Action == guard.Abort && !v.Listed {
 		j.markDone(v.Index)
 		return
 	}
-	if !v.Marker {
+	if v.Action == guard.Delete && !v.Marker {
 		j.Progress.Objects++
 		j.Progress.Bytes += v.Size
 	}

@@ -84,7 +84,7 @@ func (j *job) hidden() bool {
 // the quota and opens whatever follows.
 func (j *job) complete(l *ledger.Ledger, e *ledger.Entry, kept []events.Kept) Attempt {
 	purge := store.Purge{Part: j.Part, ClaimedAt: j.Progress.ClaimedAt, FinishedAt: l.Now, Kept: kept,
-		InUse: j.Progress.KeptInUse, Versions: j.Survey.Versioned || j.memberVersions || j.hidden()}
+		InUse: j.Progress.KeptInUse, Versions: j.Survey.Versioned || j.memberVersions, Unlisted: j.hidden()}
 	l.Evict(j.Plan.Artifacts)
 	held := e.Used + e.Reserved
 	e.AddPurge(purge)
@@ -96,9 +96,12 @@ func (j *job) complete(l *ledger.Ledger, e *ledger.Entry, kept []events.Kept) At
 		AttemptID: p.AttemptID, EventID: p.EventID, PurgeAfter: j.Deadline.UTC(), SizeBytes: p.Size,
 		Outcome: &events.Outcome{Cleanup: j.Part, StartedAt: purge.ClaimedAt, ReleasedBytes: held - e.Used - e.Reserved,
 			ObjectsDeleted: j.Progress.Objects, BytesDeleted: j.Progress.Bytes,
-			Kept: fitting(all), KeptCount: len(all), Recoverable: purge.Versions || len(all) > 0}}
-	if i := slices.IndexFunc(p.Artifacts, store.Artifact.IsPrimary); i >= 0 {
-		data.Bucket, data.Key = p.Artifacts[i].Bucket, p.Artifacts[i].Key
+			Kept: fitting(all), KeptCount: len(all), Recoverable: purge.Versions || purge.Unlisted || len(all) > 0}}
+	for _, a := range p.Artifacts {
+		// The receipt names the current key, if the plan has it.
+		if a.IsPrimary() && (data.Key == "" || a.CutoffMicros == 0) {
+			data.Bucket, data.Key = a.Bucket, a.Key
+		}
 	}
 	l.ReportPurge(e, p, data)
 	return Attempt{Outcome: Purged, Objects: j.Progress.Objects, Bytes: j.Progress.Bytes, Kept: kept, Delay: l.Now.Sub(j.Deadline)}

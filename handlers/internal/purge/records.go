@@ -51,7 +51,7 @@ func (r *run) awaitRate(ctx context.Context, deletes int) error {
 func (r *run) announce(ctx context.Context, deletes []deletion) (time.Time, error) {
 	listed := map[int64][]store.Place{}
 	for _, d := range deletes {
-		if d.Prefix && r.CachedByKey[d.Bucket] {
+		if d.Prefix && d.Action == guard.Delete && r.CachedByKey[d.Bucket] {
 			listed[d.job.ID] = append(listed[d.job.ID], store.Place{Bucket: d.Bucket, Key: d.Target.Key})
 		}
 	}

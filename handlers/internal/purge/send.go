@@ -112,7 +112,7 @@ func (r rounds) abort(ctx context.Context, sendBy time.Time, deletes []deletion,
 	evidence.Each(r.inspector.Concurrency, members, func(i int) {
 		d := deletes[i]
 		if time.Now().Before(sendBy) {
-			results[i] = r.deleters[d.Bucket].Abort(blob.ForTenant(ctx, d.job.Tenant), d.Key, d.UploadID)
+			results[i] = r.deleters[d.Bucket].Abort(blob.ForTenant(ctx, d.job.Tenant), d.Target.Key, d.UploadID)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/store"
 )
 
@@ -14,6 +15,8 @@ type span struct {
 	deletion *store.Fact
 	// end is nil while the deletion stands.
 	end *store.Fact
+	// undone says that an undo covers it, whatever ended it first.
+	undone bool
 }
 
 // spans pairs each deletion among the ordered facts with the first restore
@@ -40,6 +43,7 @@ func compareEnds(a, b *store.Fact) int {
 }
 
 func (s *span) endAt(restore *store.Fact) {
+	s.undone = s.undone || restore.Subject == events.SubjectDeletionsUndone
 	if s.end == nil || compareEnds(restore, s.end) < 0 {
 		s.end = restore
 	}
@@ -68,9 +72,7 @@ func standing(all []span) []*store.Fact {
 // deadline comes from the latest of the ordered deletions that states one, and
 // else from the first. On a tie, the later deadline wins.
 func deadline(deletions []*store.Fact) time.Time {
-	stated := slices.DeleteFunc(slices.Clone(deletions), func(d *store.Fact) bool {
-		return d.Grace == nil && d.PurgeAfter.IsZero()
-	})
+	stated := slices.DeleteFunc(slices.Clone(deletions), func(d *store.Fact) bool { return !statesDeadline(d) })
 	decides := deletions[0].Time()
 	if len(stated) > 0 {
 		deletions, decides = stated, stated[len(stated)-1].Time()
@@ -83,6 +85,8 @@ func deadline(deletions []*store.Fact) time.Time {
 	}
 	return at
 }
+
+func statesDeadline(d *store.Fact) bool { return d.Grace != nil || !d.PurgeAfter.IsZero() }
 
 // ownDeadline runs from the stored time, so a wrong clock upstream cannot shorten it.
 func ownDeadline(d *store.Fact) time.Time {

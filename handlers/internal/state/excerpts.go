@@ -6,7 +6,7 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-// excerpts picks from a life the few facts that a late pass depends on. Reading
+// excerpts picks from a life, other than a file's, the few facts that a late pass depends on. Reading
 // them gives the same plan as reading the whole life, for the artifacts asked about.
 //
 // This holds because each field of a plan comes from the first or last fact of

@@ -26,8 +26,8 @@ func secondPass(main Cleanup, purge store.Purge, deletion *store.Fact) (Cleanup,
 	return followUp(main.Plan, store.Second, main.Part, at, prefixes)
 }
 
-// latePasses returns the cleanups that the late facts of a life call for. Each
-// fact is read together with an excerpt of the life, so a long life costs no more.
+// latePasses returns the cleanups that the late facts of a life other than a file's
+// call for. Each fact is read together with an excerpt of the life, so a long life costs no more.
 func latePasses(main Cleanup, l life, r reading, read func([]*store.Fact) reading) []Cleanup {
 	if len(l.late) == 0 {
 		return nil
@@ -38,7 +38,7 @@ func latePasses(main Cleanup, l life, r reading, read func([]*store.Fact) readin
 	for _, f := range l.late {
 		affected := slices.Concat(f.Artifacts, r.takenOver)
 		// There may be many watched artifacts, and they matter only if there is something to clean.
-		if len(affected) == 0 || len(added(main.Plan, f, read(earlier.with(f, affected)).plan)) == 0 {
+		if len(affected) == 0 || len(added(main.Plan, read(earlier.with(f, affected)).plan)) == 0 {
 			continue
 		}
 		with := read(earlier.with(f, slices.Concat(affected, watched))).plan
@@ -49,30 +49,22 @@ func latePasses(main Cleanup, l life, r reading, read func([]*store.Fact) readin
 	return all
 }
 
-// added returns the artifacts to delete that a plan has with the fact, and main lacks.
-// A finished transcode has written its outputs anew, even if main named them.
-func added(main store.Plan, f *store.Fact, with store.Plan) []store.Artifact {
-	writtenAnew := map[store.Artifact]bool{}
-	if f.Subject == events.SubjectTranscodeCompleted {
-		for _, a := range f.Artifacts {
-			writtenAnew[a] = true
-		}
-	}
+// added returns the artifacts to delete that a plan has with a late fact, and main lacks.
+func added(main, with store.Plan) []store.Artifact {
 	return without(with.Artifacts, func(a store.Artifact) bool {
 		_, known := slices.BinarySearchFunc(main.Artifacts, a, compareArtifacts)
-		return known && !writtenAnew[a] || a.Role == store.Source
+		return known || a.Role == store.Source
 	})
 }
 
 // latePass cleans what a fact adds to a plan after the claim.
 func latePass(main Cleanup, f *store.Fact, with store.Plan) (Cleanup, bool) {
-	fresh := added(main.Plan, f, with)
+	fresh := added(main.Plan, with)
 	with.EventID, with.Trace, with.Cutoff = f.EventID, f.Trace, earliest(with.Cutoff, main.Plan.Cutoff)
-	at := f.Stored.Add(f.MinGrace)
-	if with.Kind != store.File {
-		at = safetyDeadline(f, latest(f.Stored, f.ExpiresAt))
+	if with.Kind == store.Object {
+		with.FreedFrom = sortedIDs(append([]string{f.FileID}, main.Plan.FreedFrom...))
 	}
-	return followUp(with, store.Late, f.Hash, at, fresh)
+	return followUp(with, store.Late, f.Hash, safetyDeadline(f, latest(f.Stored, f.ExpiresAt)), fresh)
 }
 
 // leftover cleans what a purge kept as referenced. Keys that a pin or query
@@ -93,15 +85,16 @@ func Left(plan store.Plan, kept []events.Kept) []store.Artifact {
 	if len(kept) == 0 {
 		return nil
 	}
-	roles := map[store.Place]store.Role{}
+	planned := map[store.Place]store.Artifact{}
 	for _, a := range plan.Artifacts {
-		if !isMultipart(a) && roles[a.Place] != store.Source {
-			roles[a.Place] = a.Role
+		if !isMultipart(a) && planned[a.Place].Role != store.Source {
+			planned[a.Place] = a
 		}
 	}
 	var left []store.Artifact
 	for place, reason := range keptPlaces(kept) {
-		a := store.Artifact{Place: place, Role: roles[place]}
+		a := planned[place]
+		a.Place = place
 		if a.Role == "" && plan.Kind == store.Transcode {
 			a.Role = store.Output
 		} else if a.Role == "" {

@@ -71,8 +71,13 @@ func lives(kind store.Kind, record store.Record) []life {
 		}
 		return tooLate
 	})
-	open.part += "@" + strconv.FormatInt(last.purge.ClaimedAt.UnixMicro(), 10)
+	open.part = partAfter(last.purge)
 	return append(all, open)
+}
+
+// partAfter names the main cleanup of the life that follows a purge.
+func partAfter(p *store.Purge) string {
+	return string(store.Main) + "@" + strconv.FormatInt(p.ClaimedAt.UnixMicro(), 10)
 }
 
 // firstOpenAt returns the index of the first life that was not claimed before a time, or len(all).
@@ -135,12 +140,15 @@ var rolesByCare = []store.Role{
 
 // compareArtifacts is the order of a plan's artifacts.
 func compareArtifacts(a, b store.Artifact) int {
-	byPlace := cmp.Or(strings.Compare(a.Bucket, b.Bucket), strings.Compare(a.Key, b.Key),
-		strings.Compare(a.UploadID, b.UploadID), order(a.Prefix, b.Prefix))
-	if byPlace != 0 {
+	if byPlace := comparePlaces(a, b); byPlace != 0 {
 		return byPlace
 	}
 	return slices.Index(rolesByCare, a.Role) - slices.Index(rolesByCare, b.Role)
+}
+
+func comparePlaces(a, b store.Artifact) int {
+	return cmp.Or(strings.Compare(a.Bucket, b.Bucket), strings.Compare(a.Key, b.Key),
+		strings.Compare(a.UploadID, b.UploadID), order(a.Prefix, b.Prefix))
 }
 
 func order(a, b bool) int {

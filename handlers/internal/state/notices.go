@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -11,6 +12,8 @@ import (
 const (
 	refusedEarly = "before_deletion"
 	refusedLate  = "purge_started"
+	// refusedScope follows "project" or "tenant".
+	refusedScope = "_deleted"
 )
 
 // Notice is a turn in a file's story that calls for one receipt.
@@ -61,13 +64,24 @@ func notices(l life, r reading) []Notice {
 			ends[s.end.Time().UTC()] = true
 		}
 	}
-	for _, f := range l.facts {
-		if f.Subject != events.SubjectFileRestored || r.deletion == nil {
-			continue
+	around := byDeletionTime(slices.Clone(r.scopeSpans))
+	// longest is the scope's deletion that lasts longest, of those that came before the restore.
+	var longest *span
+	for _, f := range withSubject(l.facts, events.SubjectFileRestored) {
+		for ; len(around) > 0 && !around[0].deletion.Time().After(f.Time()); around = around[1:] {
+			if longest == nil || longest.end != nil && around[0].standsAt(longest.end.Time()) {
+				longest = &around[0]
+			}
 		}
-		if !ends[f.Time().UTC()] && f.Time().Before(r.deletion.Time()) {
+		switch {
+		case longest != nil && longest.standsAt(f.Time()):
+			all = append(all, notice(events.ReceiptFileRestoreRefused, f, string(scopeKind(longest.deletion))+refusedScope))
+		case r.deletion != nil && !ends[f.Time().UTC()] && f.Time().Before(r.deletion.Time()):
 			all = append(all, notice(events.ReceiptFileRestoreRefused, f, refusedEarly))
 		}
 	}
 	return all
 }
+
+// standsAt reports whether a deletion had not been taken back by a time.
+func (s span) standsAt(at time.Time) bool { return s.end == nil || s.end.Time().After(at) }

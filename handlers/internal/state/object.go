@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/reaper/reaper/store"
 )
@@ -9,18 +11,55 @@ import (
 // readObject reads one life of a key that a pointer left or a sweep found. The pointer may have
 // come back in between, so every event counts and the latest deadline holds.
 func readObject(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
-	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: store.Object, Pass: store.Main}}
+	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: store.Object, Pass: store.Main, Rules: store.CurrentRules}}
+	var named []store.Artifact
 	for _, f := range facts {
-		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)
+		named = append(named, f.Artifacts...)
 		r.plan.CreatedAt = earliest(r.plan.CreatedAt, f.CreatedAt)
 		r.plan.Size, r.plan.Unowned = cmp.Or(f.Size, r.plan.Size), r.plan.Unowned || f.Unowned
+		r.plan.FreedFrom = append(r.plan.FreedFrom, f.FileID)
 		r.spans = append(r.spans, span{deletion: f})
 	}
-	r.plan.Artifacts = distinct(r.plan.Artifacts)
+	r.plan.Artifacts, r.plan.FreedFrom = distinct(named), sortedIDs(r.plan.FreedFrom)
 	deletions := standing(scopes.rollBack(ref.Tenant, r.spans))
+	if len(deletions) == 0 {
+		return r
+	}
 	r.deleteBy(deletions)
+	r.protects = r.plan.Artifacts
+	lastNamed := map[store.Place]time.Time{}
+	var given []store.Artifact
 	for _, d := range deletions {
-		r.deadline, r.plan.Cutoff, r.protects = latest(r.deadline, ownDeadline(d)), d.Time(), r.plan.Artifacts
+		r.deadline, r.plan.Cutoff = latest(r.deadline, ownDeadline(d)), d.Time()
+		given = append(given, d.Artifacts...)
+		for _, a := range d.Artifacts {
+			lastNamed[a.Place] = d.Time()
+		}
+	}
+	// What only an event that was taken back names stays, and a later event gives up only what it names.
+	r.plan.Artifacts = distinct(given)
+	for i, a := range r.plan.Artifacts {
+		if named := lastNamed[a.Place]; named.Before(r.plan.Cutoff) {
+			r.plan.Artifacts[i].CutoffMicros = named.UnixMicro()
+		}
+	}
+	for _, s := range r.spans {
+		for _, a := range s.deletion.Artifacts {
+			if _, stands := lastNamed[a.Place]; !stands {
+				lastNamed[a.Place] = s.deletion.Time()
+				r.spared = append(r.spared, Spared{a, s.deletion, s.end})
+			}
+		}
 	}
 	return r
+}
+
+// sortedIDs drops repeats and the empty id.
+func sortedIDs(ids []string) []string {
+	slices.Sort(ids)
+	ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })
+	if len(ids) == 0 {
+		return nil
+	}
+	return ids
 }

@@ -74,13 +74,30 @@ func (s Scopes) undo(tenant string, all []span) []span {
 // readScope reads one life of a project or tenant. Its cleanup is the last of
 // its scope: it cleans a tenant's namespaces and issues the final receipt.
 func readScope(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
-	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: ref.Kind, Pass: store.Main, ProjectID: ref.Name}}
+	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: ref.Kind, Pass: store.Main, Rules: store.CurrentRules, ProjectID: ref.Name}}
 	for _, f := range facts {
-		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)
+		for _, namespace := range f.Artifacts {
+			uploads := store.Artifact{Place: namespace.Place, Role: store.Multipart, UploadID: store.AllUploads}
+			r.plan.Artifacts = append(r.plan.Artifacts, namespace, uploads)
+		}
 	}
 	r.plan.Artifacts = distinct(r.plan.Artifacts)
 	r.spans = scopes.rollBack(ref.Tenant, scopeSpans(ref.Kind, facts))
-	r.deleteBy(standing(r.spans))
+	deletions := standing(r.spans)
+	if len(deletions) == 0 {
+		return r
+	}
+	r.deleteBy(deletions)
+	last := deletions[len(deletions)-1]
+	if last.Time().After(r.deadline) {
+		// It is deleted again, so the name may have been a new account's.
+		r.deadline = latest(r.deadline, ownDeadline(last))
+	}
+	if last.Rules < store.CurrentRules {
+		r.plan.SparesUploads = ref.Kind == store.Tenant
+	} else {
+		r.plan.PrefixCutoff = latest(r.deadline, ownDeadline(last)).Add(last.UploadSafety)
+	}
 	return r
 }
 

@@ -23,7 +23,7 @@ type State struct {
 	Lives   []Life
 	// Done are the cleanups that have finished, in the order that led to them.
 	Done []Done
-	// Kept is what finished purges left in storage, and Versions whether versions may remain too.
+	// Kept is what finished purges left in storage, and Versions whether versions or unlisted bytes may remain too.
 	Kept     []events.Kept
 	Versions bool
 }
@@ -60,6 +60,13 @@ type reading struct {
 	// takenOver is what an upload named and its file now owns.
 	takenOver []store.Artifact
 	spans     []span
+
+	// The rest is for a file. scopeSpans are those of its spans that are its project's or tenant's.
+	scopeSpans []span
+	keys       fileKeys
+	spared     []Spared
+	// lastDeleted is the time of the last standing deletion.
+	lastDeleted time.Time
 }
 
 // Of computes an item's state, given the facts of the scopes that it lies in.
@@ -77,23 +84,35 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 	for i := range parents {
 		parents[i] = &record.Parents[i]
 	}
-	for _, l := range lives(ref.Kind, record) {
+	var usedAgain []store.Artifact
+	all := lives(ref.Kind, record)
+	for i := 0; i < len(all); i++ {
 		around := scopes
-		if l.purge != nil {
-			around.until = l.purge.ClaimedAt
+		if all[i].purge != nil {
+			around.until = all[i].purge.ClaimedAt
 		}
 		read := func(facts []*store.Fact) reading { return readKind(ref, facts, parents, around) }
-		r := read(l.facts)
-		if l.purge == nil {
-			s.open(l, r)
-		} else {
-			s.closed(l, r, purges, read)
+		r := read(all[i].facts)
+		switch {
+		case all[i].purge == nil:
+			s.open(all[i], r)
+		case ref.Kind == store.File:
+			all = handOver(all, i, r, purges)
+			keptBefore := len(s.Kept)
+			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return lateFilePasses(ref.Tenant, main, all[i], r, scopes) })
+			usedAgain = inUseAgain(ref, all[i], r, s.Kept[keptBefore:], record.Facts, scopes)
+		default:
+			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return latePasses(main, all[i], r, read) })
 		}
-		s.Lives = append(s.Lives, Life{Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}, around.until, r.deletions()})
+		l := all[i]
+		s.Lives = append(s.Lives, Life{Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}, around.until, r.deletions(), r.spared})
 		if ref.Kind == store.File {
 			s.Notices = append(s.Notices, notices(l, r)...)
 			s.Uploads = append(s.Uploads, links(l, r)...)
 		}
+	}
+	if len(usedAgain) > 0 {
+		s.Protects = slices.Compact(slices.Sorted(slices.Values(append(s.Protects, names(usedAgain)...))))
 	}
 	if ref.Kind.Wide() {
 		s.standAsScope(ref, record, scopes)
@@ -137,7 +156,7 @@ func (s *State) open(l life, r reading) {
 }
 
 // closed adds a life whose purge has started. No later fact changes it.
-func (s *State) closed(l life, r reading, purges map[string]*store.Purge, read func([]*store.Fact) reading) {
+func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePasses func(main Cleanup) []Cleanup) {
 	if r.deletion == nil {
 		// An upload that expired, or a purge known from its receipt alone.
 		r.deletion = &store.Fact{Stored: l.purge.ClaimedAt}
@@ -154,18 +173,18 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, read f
 		s.Reserved += r.reserved
 	}
 	main := Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}
-	s.follow(main, purges)
+	s.follow(main, purges, r.spared)
 	// In the id's next life a transcoder may be writing to the same prefixes.
 	if second, ok := secondPass(main, *l.purge, r.deletion); ok && l.last {
-		s.follow(second, purges)
+		s.follow(second, purges, r.spared)
 	}
-	for _, late := range latePasses(main, l, r, read) {
-		s.follow(late, purges)
+	for _, late := range latePasses(main) {
+		s.follow(late, purges, r.spared)
 	}
 }
 
 // follow wants c until it has finished, and then whatever it left over.
-func (s *State) follow(c Cleanup, purges map[string]*store.Purge) {
+func (s *State) follow(c Cleanup, purges map[string]*store.Purge, spared []Spared) {
 	purge := purges[c.Part]
 	if purge == nil || purge.FinishedAt.IsZero() {
 		s.Cleanups = append(s.Cleanups, c)
@@ -177,14 +196,16 @@ func (s *State) follow(c Cleanup, purges map[string]*store.Purge) {
 		return
 	}
 	s.Done = append(s.Done, Done{c.Plan, *purge})
-	s.Versions = s.Versions || purge.Versions
+	s.Versions = s.Versions || purge.Versions || purge.Unlisted
 	for _, k := range purge.Kept {
 		if k.Reason != referenced {
 			s.Kept = append(s.Kept, k)
 		}
 	}
-	if left, ok := leftover(c, *purge); ok {
-		s.follow(left, purges)
+	outcome := *purge
+	outcome.Kept = withoutSpared(purge.Kept, c.Plan, spared)
+	if left, ok := leftover(c, outcome); ok {
+		s.follow(left, purges, spared)
 	}
 }
 

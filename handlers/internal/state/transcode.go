@@ -5,7 +5,7 @@ import "github.com/reaper/reaper/store"
 // readTranscode reads one life of a failed attempt. Where several events
 // disagree, it takes the narrowest window and the latest deadline.
 func readTranscode(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
-	r := reading{plan: store.Plan{Kind: store.Transcode, Pass: store.Main}}
+	r := reading{plan: store.Plan{Kind: store.Transcode, Pass: store.Main, Rules: store.CurrentRules}}
 	for _, f := range facts {
 		r.known, r.spans = true, append(r.spans, span{deletion: f})
 	}

@@ -19,6 +19,8 @@ type Life struct {
 	// ClaimedAt is zero until its purge starts.
 	ClaimedAt time.Time
 	Deletions []Deletion
+	// Spared is what a file's events named and its plan leaves alone.
+	Spared []Spared
 }
 
 // Deletion is one cause for a life to be deleted.

@@ -13,7 +13,7 @@ import (
 // deletion of its file (parents), by expiring, or by completing.
 func readUpload(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) reading {
 	parents = slices.Concat(parents, standing(scopes.spans(ref.Tenant, "")))
-	r := reading{plan: store.Plan{Kind: store.Upload, Pass: store.Main}}
+	r := reading{plan: store.Plan{Kind: store.Upload, Pass: store.Main, Rules: store.CurrentRules}}
 	var started, abandoned, completed, last *store.Fact
 	var expires time.Time
 	undone := map[*store.Fact]bool{}

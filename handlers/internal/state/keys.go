@@ -1,0 +1,182 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/store"
+)
+
+// Spared is an artifact that an event named and that does not go with the file.
+type Spared struct {
+	store.Artifact
+	// NamedBy is the last event that named it. EndedBy took that event back, or freed the artifact.
+	NamedBy, EndedBy *store.Fact
+}
+
+// fileKeys is which artifacts belong to one life of a file. Names get used
+// again, so an event that once named a key is not enough to delete it.
+type fileKeys struct {
+	// givers are the events whose artifacts count, in order.
+	givers []*store.Fact
+	// current is the key of the last giver that names one, and zero if none does.
+	current store.Place
+	// listsDerivatives says that a standing deletion does.
+	listsDerivatives bool
+	// takenBack has the event that ended each deletion which no longer stands.
+	takenBack map[*store.Fact]*store.Fact
+}
+
+func newFileKeys(facts []*store.Fact, own []span) fileKeys {
+	var k fileKeys
+	var restored []*store.Fact
+	for _, s := range own {
+		if s.end == nil {
+			k.listsDerivatives = k.listsDerivatives || slices.ContainsFunc(s.deletion.Artifacts, isDerivative)
+			continue
+		}
+		if k.takenBack == nil {
+			k.takenBack = map[*store.Fact]*store.Fact{}
+		}
+		k.takenBack[s.deletion] = s.end
+		// An undo says that the event itself was wrong, and so may be its keys.
+		if !s.undone {
+			restored = append(restored, s.deletion)
+		}
+	}
+	for _, f := range facts {
+		if givesArtifacts(f) && k.takenBack[f] == nil {
+			k.givers = append(k.givers, f)
+		}
+	}
+	slices.SortStableFunc(k.givers, compareGivers)
+	k.current = lastKey(k.givers)
+	if k.current == (store.Place{}) {
+		k.current = lastKey(restored)
+	} else {
+		restored = slices.DeleteFunc(restored, func(d *store.Fact) bool { return !k.borrowsFrom(d) })
+	}
+	k.givers = append(k.givers, restored...)
+	slices.SortStableFunc(k.givers, compareGivers)
+	return k
+}
+
+// borrowsFrom reports whether a restored deletion lends its derivatives to a later one that lists none.
+func (k fileKeys) borrowsFrom(restored *store.Fact) bool {
+	key, named := keyOf(restored)
+	return !k.listsDerivatives && (!named || key == k.current)
+}
+
+func givesArtifacts(f *store.Fact) bool {
+	return isRegistration(f) || f.Subject == events.SubjectFileDeleted || f.Subject == events.SubjectTranscodeCompleted
+}
+
+// compareGivers orders by time. On a tie a registration comes before the deletion that speaks of it.
+func compareGivers(a, b *store.Fact) int {
+	return cmp.Or(a.Time().Compare(b.Time()), order(isRegistration(b), isRegistration(a)), compareFacts(a, b))
+}
+
+// keyOf returns the key that an event gives as the file's own.
+func keyOf(f *store.Fact) (store.Place, bool) {
+	if i := slices.IndexFunc(f.Artifacts, isPrimary); i >= 0 {
+		return f.Artifacts[i].Place, true
+	}
+	return store.Place{}, false
+}
+
+func lastKey(ordered []*store.Fact) store.Place {
+	for _, f := range slices.Backward(ordered) {
+		if key, named := keyOf(f); named {
+			return key
+		}
+	}
+	return store.Place{}
+}
+
+// eachGiver visits the givers with the key that the file had at each. Those before its first key count for that one.
+func (k fileKeys) eachGiver(visit func(f *store.Fact, key store.Place)) {
+	var key store.Place
+	if first := slices.IndexFunc(k.givers, namesKey); first >= 0 {
+		key, _ = keyOf(k.givers[first])
+	}
+	for _, f := range k.givers {
+		if own, named := keyOf(f); named {
+			key = own
+		}
+		visit(f, key)
+	}
+}
+
+func namesKey(f *store.Fact) bool { return slices.ContainsFunc(f.Artifacts, isPrimary) }
+
+// formerCutoffs gives each key but the current one the time after which an object
+// there is someone else's. None is later than the file's own cut-off, if it has one.
+func (k fileKeys) formerCutoffs(cutoff time.Time) map[store.Place]time.Time {
+	var cutoffs map[store.Place]time.Time
+	var registrations []*store.Fact
+	for _, f := range k.givers {
+		key, named := keyOf(f)
+		if !named || key == k.current {
+			continue
+		}
+		if cutoffs == nil {
+			cutoffs = map[store.Place]time.Time{}
+			registrations = withSubject(k.givers, events.SubjectFileCreated)
+		}
+		cutoffs[key] = earliest(formerCutoff(f, registrations, k.takenBack[f] == nil), cutoff)
+	}
+	return cutoffs
+}
+
+// formerCutoff is until when a key was the file's, given the last event that named it.
+func formerCutoff(last *store.Fact, registrations []*store.Fact, stands bool) time.Time {
+	next := sort.Search(len(registrations), func(i int) bool { return compareGivers(registrations[i], last) > 0 })
+	if next == len(registrations) || stands && !isRegistration(last) {
+		return last.Time()
+	}
+	return registrations[next].Time()
+}
+
+// artifacts returns what the givers named. Each that came with a former key carries that key's cut-off.
+func (k fileKeys) artifacts(cutoff time.Time) []store.Artifact {
+	cutoffs := k.formerCutoffs(cutoff)
+	var all []store.Artifact
+	// family has the key that each place was last named with, unless that ever was the current one.
+	family := map[store.Place]store.Place{}
+	k.eachGiver(func(f *store.Fact, key store.Place) {
+		all = append(all, f.Artifacts...)
+		if len(cutoffs) == 0 {
+			return
+		}
+		for _, a := range f.Artifacts {
+			if family[a.Place] != k.current {
+				family[a.Place] = key
+			}
+		}
+	})
+	all = distinct(all)
+	for i, a := range all {
+		key := family[a.Place]
+		if isPrimary(a) {
+			key = a.Place
+		}
+		if until, former := cutoffs[key]; former {
+			all[i].CutoffMicros = until.UnixMicro()
+		}
+	}
+	return all
+}
+
+// declaredSize is the size that events gave for the object at the current key, as it was at the cut-off.
+func (k fileKeys) declaredSize(cutoff time.Time) *int64 {
+	var size *int64
+	k.eachGiver(func(f *store.Fact, key store.Place) {
+		if f.Size != nil && key == k.current && (size == nil || !f.Time().After(cutoff)) {
+			size = f.Size
+		}
+	})
+	return size
+}
