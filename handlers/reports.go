@@ -15,6 +15,7 @@ type (
 	Verdict     = report.Verdict
 	Story       = report.Story
 	Moment      = report.Moment
+	Origin      = report.Origin
 	Fate        = report.Fate
 	Stored      = report.Stored
 	Whole       = report.Whole

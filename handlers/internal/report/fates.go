@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -18,6 +20,8 @@ const (
 	fateDeleted = "deleted"
 	fateAborted = "aborted"
 	fateKept    = "kept"
+	// fateSpared is what an event named, and is not the item's to delete.
+	fateSpared = "spared"
 )
 
 // Fate is one artifact and what became of it.
@@ -30,18 +34,32 @@ type Fate struct {
 	Reason string `json:"reason,omitempty"`
 	// Versions says that a version of it may remain.
 	Versions bool `json:"versions_may_remain,omitempty"`
+	// GivenBy is the last event that gave it to the item.
+	GivenBy Origin `json:"given_by,omitzero"`
+	// Rule says why it will or will not go, where that is not simply with its item.
+	Rule string `json:"rule,omitempty"`
 	// Stored is nil unless storage was asked.
 	Stored *Stored `json:"stored,omitempty"`
 }
 
 // Note is the rest of the fate, in words.
 func (f Fate) Note() string {
+	said := []string{f.outcome(), "", f.Rule}
+	if f.GivenBy.What != "" {
+		said[1] = "named by " + f.GivenBy.String()
+	}
+	return strings.Join(slices.DeleteFunc(said, func(text string) bool { return text == "" }), "; ")
+}
+
+func (f Fate) outcome() string {
 	why := guard.About(f.Reason).WhyKept
 	switch {
 	case f.Fate == fateKept:
 		return f.Reason + ": " + why
 	case f.Reason != "":
 		return "would be kept: " + why
+	case f.Versions && f.Prefix:
+		return "a version, or something that no listing shows, may remain"
 	case f.Versions:
 		return "a version may remain"
 	}
@@ -59,6 +77,7 @@ func fates(st state.State, open []*outlook) []Fate {
 		id := identity{f.Place, f.UploadID}
 		if i, known := index[id]; known {
 			f.Role, f.Versions = all[i].Role, f.Versions || all[i].Versions
+			f.CutoffMicros = cmp.Or(f.CutoffMicros, all[i].CutoffMicros)
 			all[i] = f
 		} else {
 			index[id], all = len(all), append(all, f)
@@ -69,7 +88,7 @@ func fates(st state.State, open []*outlook) []Fate {
 			if a.Role == store.Multipart {
 				set(Fate{Artifact: a, Fate: fateAborted, At: p.FinishedAt})
 			} else {
-				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions})
+				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions || p.Unlisted && a.Prefix})
 			}
 		}
 		for _, k := range p.Kept {

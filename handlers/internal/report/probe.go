@@ -67,6 +67,10 @@ func (r *Reporter) probe(ctx context.Context, a store.Artifact) *Stored {
 }
 
 func (s *Stored) count(ctx context.Context, b evidence.Bucket, a store.Artifact) error {
+	if a.Role == store.Multipart && a.Prefix {
+		s.add(openUploads(ctx, b, a.Key))
+		return nil
+	}
 	if a.Role == store.Multipart {
 		_, open, err := b.Store.LastPart(ctx, a.Key, a.UploadID)
 		if open {

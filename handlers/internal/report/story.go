@@ -62,7 +62,7 @@ func (r *Reporter) stories(ctx context.Context, x *Explanation, items []*store.I
 			return nil, err
 		}
 		s := Story{Ref: item.Ref, Status: st.Status, ProjectID: st.ProjectID, DeletedAt: st.DeletedAt, PurgeAfter: st.PurgeAfter, PurgedAt: st.PurgedAt,
-			Timeline: timeline(item, st), Artifacts: fates(st, open), Guards: []guard.Wait{}, unnamed: unnamed(st), versions: st.Versions}
+			Timeline: timeline(item, st), Artifacts: withOrigins(fates(st, open), item, st), Guards: []guard.Wait{}, unnamed: unnamed(st), versions: st.Versions}
 		if x.Key != "" {
 			s.Artifacts = slices.DeleteFunc(s.Artifacts, func(f Fate) bool { return !covers(f.Place, x.place()) && !covers(x.place(), f.Place) })
 		} else if x.Verify && item.Kind != store.Tenant {
@@ -114,6 +114,9 @@ func timeline(item *store.Item, st state.State) []Moment {
 		if d.Versions {
 			said = append(said, "versions may remain")
 		}
+		if d.Unlisted {
+			said = append(said, "unfinished uploads or unlisted objects may remain")
+		}
 		moments = append(moments, Moment{At: d.FinishedAt, What: ledger.ReceiptFor(d.Plan), Detail: strings.Join(said, ", "), part: d.Part})
 	}
 	return inTimeOrder(moments)
@@ -147,6 +150,9 @@ func describeFact(f store.Fact) string {
 		}
 	}
 	say(f.Subject == events.SubjectProjectDeleted || f.Subject == events.SubjectProjectRestored, "project "+f.ProjectID)
+	if f.Subject == events.SubjectObjectSuperseded && f.FileID != "" {
+		say(true, "key "+f.Artifacts[0].Key+" of file "+f.FileID)
+	}
 	say(f.UploadID != "", "upload "+f.UploadID)
 	say(f.AttemptID != "", "attempt "+f.AttemptID)
 	if f.Size != nil {

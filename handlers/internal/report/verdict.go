@@ -42,6 +42,7 @@ type left struct {
 // add believes storage over the record, where storage was asked.
 func (l *left) add(f Fate) {
 	switch {
+	case f.Fate == fateSpared:
 	case f.Fate == fateInUse:
 		l.inUse++
 	case f.Fate == fateWaiting || f.Fate == fatePurging:
@@ -133,10 +134,13 @@ func judgeKey(asked store.Place, stories []Story, who guard.Referrer, stored *St
 	var last *Fate
 	var waiting *Story
 	var l left
+	unnamed := "No applied event names this key."
 	for i, s := range stories {
 		for j, f := range s.Artifacts {
 			switch {
 			case f.Role == store.Multipart:
+			case f.Fate == fateSpared:
+				unnamed = "No event that stands gives this key to anything."
 			case f.Fate == fateInUse:
 				return Active, fmt.Sprintf("Not deleted. It belongs to %s of tenant %s.", s.Title(), s.Tenant)
 			case f.Fate == fateWaiting || f.Fate == fatePurging || f.At.IsZero() && f.Fate == fateKept:
@@ -160,9 +164,9 @@ func judgeKey(asked store.Place, stories []Story, who guard.Referrer, stored *St
 	case who.ItemID != 0:
 		return Active, "In use. A file or an open upload names it."
 	case last == nil && stored == nil:
-		return Unknown, "No applied event names this key."
+		return Unknown, unnamed
 	case last == nil:
-		return Unknown, "No applied event names this key. In storage: " + stored.String() + "."
+		return Unknown, unnamed + " In storage: " + stored.String() + "."
 	}
 	final := *last
 	final.Stored = stored

@@ -16,8 +16,11 @@ import (
 func TestExcerptsReadLikeTheWholeLife(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	passes := 0
-	for range 3000 {
+	for range 6000 {
 		s := randomStory(r, oneOf(r, kindsWithLives...))
+		if s.ref.Kind == store.File {
+			continue // a file's late passes need no excerpt
+		}
 		read := func(facts []*store.Fact) reading { return readKind(s.ref, facts, nil, s.scopes) }
 		for _, l := range lives(s.ref.Kind, s.record) {
 			whole := read(l.facts)

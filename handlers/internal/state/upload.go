@@ -12,7 +12,10 @@ import (
 // readUpload reads one life of an upload. It ends by being abandoned, by the
 // deletion of its file (parents), by expiring, or by completing.
 func readUpload(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) reading {
-	parents = slices.Concat(parents, standing(scopes.spans(ref.Tenant, "")))
+	// An upload that starts long after its tenant's deletion may be a new account's.
+	parents = slices.Concat(parents, slices.DeleteFunc(standing(scopes.spans(ref.Tenant, "")), func(d *store.Fact) bool {
+		return len(facts) > 0 && afterScopeEnded(d, facts[0].Time())
+	}))
 	r := reading{plan: store.Plan{Kind: store.Upload, Pass: store.Main, Rules: store.CurrentRules}}
 	var started, abandoned, completed, last *store.Fact
 	var expires time.Time
