@@ -18,6 +18,9 @@ type Progress struct {
 	// Objects and Bytes count what storage confirmed as deleted.
 	Objects int64 `json:"objects,omitempty"`
 	Bytes   int64 `json:"bytes,omitempty"`
+	// Unanswered holds the listed objects whose delete got no answer, by a hash
+	// of key and version. One counts as deleted if no listing shows it again.
+	Unanswered map[int64]Unanswered `json:"unanswered,omitempty"`
 	// Kept are the artifacts that stay, with all that lies under them.
 	Kept []events.Kept `json:"kept,omitempty"`
 	// KeptInside is what stays under prefixes that are otherwise cleaned. Past a
@@ -60,6 +63,12 @@ type Listing struct {
 	Objects int `json:"objects,omitempty"`
 	// Hidden says that it listed as empty while an object had the folder's name.
 	Hidden bool `json:"hidden,omitempty"`
+}
+
+// Unanswered is an object that the artifact with this index listed.
+type Unanswered struct {
+	Index int   `json:"index"`
+	Size  int64 `json:"size"`
 }
 
 // Awaited is a position, and the keys that no pin or query named just before it

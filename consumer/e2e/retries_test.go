@@ -192,3 +192,12 @@ func TestInterruptedErasureNeverUncoversAnOlderVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestListedObjectWhoseDeleteLostItsAnswerIsCountedOnce(t *testing.T) {
+	w := newWorld(t)
+	w.bucket.Put("t1/a", "t1/hls/a/0.ts")
+	w.inject(losingAnswers("t1/hls/a/0.ts"))
+	w.start()
+	w.publish("file.deleted", `"file_id":"a","key":"t1/a","derivatives":[{"prefix":"t1/hls/a"}]`)
+	w.wantDeleted(w.receipt(events.ReceiptFilePurged, "a"), 2)
+}

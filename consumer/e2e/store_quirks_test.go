@@ -45,6 +45,7 @@ func TestSegmentsThatAnotherObjectHidesAreNotReportedGone(t *testing.T) {
 		t.Errorf("got %+v", r.Outcome)
 	}
 	w.wantNotGone(aboutFile("42"), "t1/v/42/0.ts")
+	w.wantNotGone(verified(aboutFile("42")), "t1/v/42/0.ts")
 	w.wantContent("t1/v/42", "t1/v/42")
 }
 

@@ -78,10 +78,11 @@ func (in *Inspector) sightListing(ctx context.Context, r request, s *guard.Sight
 	if err := in.readPages(ctx, r, s, progress.After, pageLimit); err != nil {
 		return err
 	}
+	var err error
 	if s.Prefix && s.Count == 0 {
-		return sightFolder(ctx, bucket, s)
+		s.Hidden, err = HidesFolder(ctx, bucket, s.Place, s.Erasing)
 	}
-	return nil
+	return err
 }
 
 // readPages keeps the first pageLimit objects after a key, and looks through the rest if the request says so.
@@ -183,21 +184,19 @@ func (in *Inspector) noteLocks(
 	return true, nil
 }
 
-// sightFolder asks whether an object has the name of a prefix that lists as
-// empty: MinIO lists nothing under a/b/ while a/b exists.
-func sightFolder(ctx context.Context, bucket blob.Reader, s *guard.Sighting) error {
-	folder := store.Place{Bucket: s.Bucket, Key: strings.TrimSuffix(s.Key, "/")}
+// HidesFolder reports whether an object has the name of a prefix that lists as
+// empty: MinIO lists nothing under a/b/ while a/b exists, or a delete marker for it.
+func HidesFolder(ctx context.Context, bucket blob.Reader, prefix store.Place, versioned bool) (bool, error) {
 	list := Current
-	if s.Erasing {
-		list = Versions // a delete marker hides as much
+	if versioned {
+		list = Versions
 	}
-	for page, err := range list(ctx, bucket, folder) {
+	for page, err := range list(ctx, bucket, store.Place{Bucket: prefix.Bucket, Key: strings.TrimSuffix(prefix.Key, "/")}) {
 		// The name of a tenant's folder lies outside it, where credentials may not reach.
-		if err != nil && !errors.Is(err, blob.ErrDenied) {
-			return err
+		if errors.Is(err, blob.ErrDenied) {
+			return false, nil
 		}
-		s.Hidden = s.Hidden || err == nil && len(page) > 0
-		break
+		return err == nil && len(page) > 0, err
 	}
-	return nil
+	return false, nil
 }

@@ -45,7 +45,7 @@ var Reasons = []Reason{
 	{Name: Cascade, WayOut: "It finishes once everything in its scope is purged."},
 	{Name: NeedsApproval, WayOut: "Check it, then run `reaper approve`."},
 	{Name: ObjectLock, WayOut: "It stays until the store lifts its lock. Reaper never bypasses one."},
-	{Name: StorageError, WayOut: "Reaper keeps trying; `reaper doctor` checks the bucket.", Failure: true},
+	{Name: StorageError, WayOut: "Reaper keeps trying; `reaper doctor` checks the bucket and the database.", Failure: true},
 	{Name: Referenced, WayOut: "What is left goes when its last reference ends.", Failure: true,
 		WhyKept: "something else names it"},
 	{Name: Rewritten, WhyKept: "its name was used again"},

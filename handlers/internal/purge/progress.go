@@ -43,6 +43,7 @@ func (j *job) adopt(d guard.Decision) {
 	}
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]
+		j.noteListed(v)
 		switch v.Action {
 		case guard.Keep:
 			j.recordKept(v)
@@ -119,8 +120,10 @@ func (j *job) recordResult(v *guard.Verdict, err error) {
 	case errors.Is(err, blob.ErrChanged):
 		j.decideAgain(err)
 	default:
-		refusal, isRefusal := errors.AsType[*blob.Error](err)
-		j.Progress.Doubt = j.Progress.Doubt || !isRefusal || refusal.Unanswered
+		if refusal, isRefusal := errors.AsType[*blob.Error](err); !isRefusal || refusal.Unanswered {
+			j.Progress.Doubt = true
+			j.noteUnanswered(v)
+		}
 		j.fail(err)
 	}
 }
@@ -203,6 +206,7 @@ func (j *job) turnPages() {
 			listing = store.Listing{Passes: listing.Passes, Objects: listing.Objects}
 		default:
 			listing.After, listing.Hidden = "", s.Hidden
+			j.countUnanswered(s.Index)
 			j.markDone(s.Index)
 		}
 		j.setListing(s.Index, listing)

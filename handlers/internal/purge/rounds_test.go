@@ -285,11 +285,11 @@ func TestADeleteWhoseAnswerWasLost(t *testing.T) {
 		}
 	}
 	t.Run("is counted once", func(t *testing.T) {
-		for _, lost := range []string{"t/a", "t/thumb"} {
+		for _, lost := range []string{"t/a", "t/thumb", "t/f/1"} {
 			inRig(t, func(r *rig) {
-				r.put("t/a", "t/thumb")
+				r.put("t/a", "t/thumb", "t/f/1")
 				lose(r, lost)
-				r.wantCounted(r.purge(r.file("t/thumb")), 2)
+				r.wantCounted(r.purge(r.file("t/f/", "t/thumb")), 3)
 			})
 		}
 	})

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -88,7 +89,11 @@ func (s *Stored) count(ctx context.Context, b evidence.Bucket, a store.Artifact)
 			}
 		}
 	}
-	if versioned, err := b.Versioned(ctx); err != nil || !versioned {
+	versioned, err := b.Versioned(ctx)
+	if err == nil && a.Prefix && s.Objects == 0 {
+		err = checkVisible(ctx, b, a.Place, versioned)
+	}
+	if err != nil || !versioned {
 		return err
 	}
 	for page, err := range evidence.Versions(ctx, b.Store, a.Place) {
@@ -106,4 +111,14 @@ func (s *Stored) count(ctx context.Context, b evidence.Bucket, a store.Artifact)
 	// Each current object is among the versions too.
 	s.Versions, s.VersionBytes = max(0, s.Versions-s.Objects), max(0, s.VersionBytes-s.Bytes)
 	return nil
+}
+
+// checkVisible fails if an empty listing proves nothing.
+func checkVisible(ctx context.Context, b evidence.Bucket, prefix store.Place, versioned bool) error {
+	hidden, err := evidence.HidesFolder(ctx, b.Store, prefix, versioned)
+	if hidden {
+		return fmt.Errorf("the object or delete marker %q can hide what lies under %q from a listing",
+			strings.TrimSuffix(prefix.Key, "/"), prefix.Key)
+	}
+	return err
 }
