@@ -39,7 +39,7 @@ func readObject(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	// What only an event that was taken back names stays, and a later event gives up only what it names.
 	r.plan.Artifacts = distinct(given)
 	for i, a := range r.plan.Artifacts {
-		if named := lastNamed[a.Place]; named.Before(r.plan.Cutoff) {
+		if named := lastNamed[a.Place]; isDerivative(a) && named.Before(r.plan.Cutoff) {
 			r.plan.Artifacts[i].CutoffMicros = named.UnixMicro()
 		}
 	}
