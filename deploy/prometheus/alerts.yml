@@ -101,6 +101,15 @@ groups:
           summary: A mass deletion awaits approval.
           description: Run `reaper approve --all --dry-run`. If it is a mistake, run `reaper pause` and `reaper undo` soon, as the hourly limit eases by itself.
 
+      # The delay lets a restore that is on its way end the wait.
+      - alert: ReaperNameReused
+        expr: max by (job) (reaper_open_cleanups{reason="name_reused"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A deleted file's, project's or tenant's id was given to something new.
+          description: "`reaper explain` says whose id it is. To keep the new file, restore the file, project or tenant that was deleted; to let it go, delete it again."
+
       - alert: ReaperCDNFailing
         expr: max by (job) (reaper_cdn_failing_requests) > 0
         for: 15m

@@ -184,6 +184,22 @@ tests:
               summary: A mass deletion awaits approval.
               description: Run `reaper approve --all --dry-run`. If it is a mistake, run `reaper pause` and `reaper undo` soon, as the hourly limit eases by itself.
 
+  - name: an id is used again and restored soon, then one is left waiting
+    interval: 1m
+    input_series:
+      - {series: 'reaper_open_cleanups{job="reaper",instance="a",reason="name_reused"}', values: 1x9 0 1x20 0x5}
+      - {series: 'reaper_open_cleanups{job="reaper",instance="a",reason="grace"}', values: 50x37}
+    alert_rule_test:
+      - {alertname: ReaperNameReused, eval_time: 20m, exp_alerts: []}
+      - {alertname: ReaperNameReused, eval_time: 35m, exp_alerts: []}
+      - alertname: ReaperNameReused
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reaper}
+            exp_annotations:
+              summary: A deleted file's, project's or tenant's id was given to something new.
+              description: "`reaper explain` says whose id it is. To keep the new file, restore the file, project or tenant that was deleted; to let it go, delete it again."
+
   - name: an edge cache fails briefly, then for long
     interval: 1m
     input_series:
