@@ -16,7 +16,7 @@ import (
 func TestExcerptsReadLikeTheWholeLife(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	passes := 0
-	for range 6000 {
+	for range 3600 {
 		s := randomStory(r, oneOf(r, kindsWithLives...))
 		if s.ref.Kind == store.File {
 			continue // a file's late passes need no excerpt

@@ -65,6 +65,16 @@ func storyFacts(r *rand.Rand, most int, subjects ...string) []store.Fact {
 func randomStory(r *rand.Rand, kind store.Kind) story {
 	s := story{ref: store.Ref{Tenant: "t", Kind: kind, Name: "f"}}
 	s.record.Facts = storyFacts(r, 40, subjectsOf[kind]...)
+	if kind == store.Object {
+		// Every event about an object names its key, and whatever else it names is a derivative.
+		for i, f := range s.record.Facts {
+			for j := range f.Artifacts {
+				f.Artifacts[j].Role, f.Artifacts[j].UploadID = store.Derivative, ""
+			}
+			own := store.Artifact{Role: store.Primary, Place: store.Place{Bucket: "b", Key: "t/own"}}
+			s.record.Facts[i].Artifacts = append(f.Artifacts, own)
+		}
+	}
 	s.record.Parents = storyFacts(r, 1, deleted)
 	for i := range r.IntN(3) {
 		purge := store.Purge{Part: fmt.Sprint("main@", i), ClaimedAt: at(3 + 6*i + r.IntN(6))}
