@@ -94,7 +94,7 @@ func (s *session) repeat(
 	return nil
 }
 
-// needsSetUp reports that the schema, a stream or a consumer is gone.
+// needsSetUp reports that the schema, a stream or a consumer is gone or has changed.
 func needsSetUp(err error) bool {
 	for _, gone := range []error{jetstream.ErrConsumerDeleted, jetstream.ErrConsumerNotFound,
 		jetstream.ErrStreamNotFound, jetstream.ErrNoStreamResponse, nats.ErrNoResponders, nats.ErrConnectionClosed} {
@@ -102,7 +102,7 @@ func needsSetUp(err error) bool {
 			return true
 		}
 	}
-	return store.SchemaMissing(err)
+	return store.SchemaMissing(err) || store.SchemaNewer(err) || errors.Is(err, stream.ErrFilterLacks)
 }
 
 // signal wakes a loop early. Sending never blocks.

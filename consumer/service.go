@@ -13,6 +13,7 @@ import (
 	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/consumer/internal/telemetry"
+	"github.com/reaper/reaper/store"
 )
 
 const (
@@ -55,7 +56,8 @@ type session struct {
 }
 
 // Run consumes until ctx ends, and then finishes the work in hand. It waits for
-// any service that is down, at the start or later.
+// any service that is down, at the start or later. It fails only if a newer Reaper
+// has migrated the database.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.close()
 	defer s.telemetry.Close()
@@ -65,6 +67,9 @@ func (s *Service) Run(ctx context.Context) error {
 		err := s.runSession(ctx)
 		if ctx.Err() != nil {
 			break
+		}
+		if store.SchemaNewer(err) {
+			return err
 		}
 		if time.Since(began) > maxBackoff {
 			delay.reset()

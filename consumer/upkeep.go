@@ -11,7 +11,8 @@ import (
 // upkeep is the pass for what no message announces.
 func (s *session) upkeep(ctx context.Context) (time.Duration, error) {
 	steps := []func(context.Context) error{
-		s.streams.CheckConsumers, s.streams.MoveMarks, s.resendLost, s.handlers.Enable, s.db.ForgetLapsed,
+		s.db.CheckSchema, s.streams.CheckConsumers, s.streams.MoveMarks,
+		s.resendLost, s.handlers.Enable, s.db.ForgetLapsed,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

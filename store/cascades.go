@@ -64,7 +64,8 @@ func (tx *Tx) AdvanceCascade(ctx context.Context, s Scope, to Ref) error {
 
 // DeferCascade lets the other cascades go before one that cannot take its step.
 func (db *DB) DeferCascade(ctx context.Context, s Scope) error {
-	_, err := db.exec(ctx, `UPDATE reaper.cascades SET stepped_at = now() + interval '1m' WHERE (tenant_id, project_id) = ($1, $2)`, s.Tenant, s.ProjectID)
+	_, err := db.execFenced(ctx, `UPDATE reaper.cascades SET stepped_at = now() + interval '1m'
+		WHERE (tenant_id, project_id) = ($1, $2)`, s.Tenant, s.ProjectID)
 	return err
 }
 

@@ -133,7 +133,7 @@ func (tx *Tx) DeleteCleanups(ctx context.Context, ids []int64) error {
 // Renew extends the lease on those of the cleanups that token still holds,
 // and returns how many they are.
 func (db *DB) Renew(ctx context.Context, ids []int64, token string, lease time.Duration) (int, error) {
-	return db.exec(ctx, `
+	return db.execFenced(ctx, `
 		UPDATE reaper.cleanups SET lease_until = now() + $3 * interval '1s', due_at = now() + $3 * interval '1s', sent_at = NULL
 		WHERE id IN (SELECT id FROM reaper.cleanups WHERE id = ANY ($1) AND token = $2 ORDER BY id FOR UPDATE)`,
 		pq.Int64Array(ids), token, lease.Seconds())
@@ -143,7 +143,7 @@ func (db *DB) Renew(ctx context.Context, ids []int64, token string, lease time.D
 // refuses the transaction that would record anything more. A cleanup under
 // another token's lease is left alone.
 func (db *DB) Postpone(ctx context.Context, id int64, token, reason, detail string, delay time.Duration) error {
-	_, err := db.exec(ctx, `
+	_, err := db.execFenced(ctx, `
 		UPDATE reaper.cleanups SET due_at = now() + $5 * interval '1s', sent_at = NULL, lease_until = NULL,
 			reason = $3, detail = $4, attempts = attempts + 1
 		WHERE id = $1 AND (token = $2 OR coalesce(lease_until <= now(), true))`,
@@ -155,7 +155,7 @@ func (db *DB) Postpone(ctx context.Context, id int64, token, reason, detail stri
 // they go in smaller batches until the slow one among them stands alone. A
 // cleanup under another token's lease is left alone.
 func (db *DB) Split(ctx context.Context, ids []int64, token string) error {
-	_, err := db.exec(ctx, `
+	_, err := db.execFenced(ctx, `
 		UPDATE reaper.cleanups SET weight = greatest(weight, least(10 * weight::bigint, $3)),
 			due_at = NULL, sent_at = NULL, lease_until = NULL
 		WHERE id = ANY (ARRAY(SELECT id FROM reaper.cleanups

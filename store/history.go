@@ -100,6 +100,11 @@ func (r Reader) MoveMark(ctx context.Context, m Mark, caughtUp bool, witness str
 	return err
 }
 
+// MoveMark is Reader.MoveMark in a transaction, which the fence asks for.
+func (db *DB) MoveMark(ctx context.Context, m Mark, caughtUp bool, witness string) error {
+	return db.InTx(ctx, Queue, func(tx *Tx) error { return tx.MoveMark(ctx, m, caughtUp, witness) })
+}
+
 // TrimJournal removes rows that the marks have passed, an hour behind the witness.
 func (db *DB) TrimJournal(ctx context.Context, witness string) error {
 	_, err := db.exec(ctx, `DELETE FROM reaper.journal WHERE token = ANY (ARRAY(SELECT token FROM reaper.journal j

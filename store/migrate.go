@@ -13,7 +13,8 @@ import (
 var migrations embed.FS
 
 // Migrate brings the schema up to date and returns how many migrations it
-// applied. Any number of processes may call it at once.
+// applied. Any number of processes may call it at once. It returns ErrSchemaNewer
+// if the schema is ahead of this program.
 func (db *DB) Migrate(ctx context.Context) (int, error) {
 	// The lock is taken here and not by goose, because it must also cover
 	// creating the schema in which goose keeps its own table.
@@ -24,6 +25,9 @@ func (db *DB) Migrate(ctx context.Context) (int, error) {
 	defer func() { _ = lock.Rollback() }()
 	if _, err := lock.ExecContext(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = 0;
 		SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, lockMigration)); err != nil {
+		return 0, err
+	}
+	if err := db.CheckSchema(ctx); err != nil {
 		return 0, err
 	}
 	// CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
@@ -55,14 +59,9 @@ func (db *DB) migrator() (*goose.Provider, error) {
 // SchemaVersion returns the last migration applied, or 0, and the last that this
 // program has. It does not ask goose for the first, which would create its table.
 func (db *DB) SchemaVersion(ctx context.Context) (applied, known int64, err error) {
-	provider, err := db.migrator()
-	if err != nil {
-		return 0, 0, err
-	}
-	sources := provider.ListSources()
 	applied, err = one[int64](ctx, db.Reader, `SELECT coalesce(max(version_id), 0) FROM reaper.migrations`)
 	if SchemaMissing(err) {
 		err = nil
 	}
-	return applied, sources[len(sources)-1].Version, err
+	return applied, knownSchema, err
 }

@@ -14,14 +14,34 @@ type Naming struct {
 
 // AddNames records that items have named these places, each for the first time.
 func (tx *Tx) AddNames(ctx context.Context, namings []Naming) error {
+	return tx.execNamings(ctx, `INSERT INTO reaper.names SELECT * FROM unnest($1::bigint[], $2::bigint[]) ORDER BY 1`,
+		namings)
+}
+
+// AddProtections records that items have begun to protect these names.
+func (tx *Tx) AddProtections(ctx context.Context, namings []Naming) error {
+	return tx.execNamings(ctx, `INSERT INTO reaper.protections SELECT * FROM unnest($1::bigint[], $2::bigint[])`, namings)
+}
+
+// EndProtections records that items no longer protect these names.
+func (tx *Tx) EndProtections(ctx context.Context, namings []Naming) error {
+	return tx.execNamings(ctx, `DELETE FROM reaper.protections WHERE ctid = ANY (ARRAY(
+		SELECT (SELECT ctid FROM reaper.protections p
+			WHERE p.name = ended.name AND hashint8(p.item_id) = hashint8(ended.item_id) AND p.item_id = ended.item_id)
+		FROM unnest($1::bigint[], $2::bigint[]) AS ended (name, item_id)))`, namings)
+}
+
+// execNamings runs one statement over namings, which it receives as names in $1 and items in $2.
+func (tx *Tx) execNamings(ctx context.Context, query string, namings []Naming) error {
 	if len(namings) == 0 {
 		return nil
 	}
 	var names, items pq.Int64Array
 	for _, n := range namings {
-		names, items = append(names, n.Name), append(items, n.ItemID)
+		names = append(names, n.Name)
+		items = append(items, n.ItemID)
 	}
-	_, err := tx.exec(ctx, `INSERT INTO reaper.names SELECT * FROM unnest($1::bigint[], $2::bigint[]) ORDER BY 1`, names, items)
+	_, err := tx.exec(ctx, query, names, items)
 	return err
 }
 

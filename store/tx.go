@@ -71,7 +71,7 @@ func (db *DB) once(ctx context.Context, mode Mode, work func(*Tx) error) error {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	setup := begin
+	setup := begin + fmt.Sprintf("SET LOCAL reaper.schema = %d;", knownSchema)
 	switch mode {
 	case Items:
 		setup += fmt.Sprintf("SELECT pg_advisory_xact_lock_shared(%d, %d)", lockClass, lockScopes)

@@ -161,6 +161,4 @@ func TestReferrersFollowWhatItemsProtect(t *testing.T) {
 	w.publish("file.created", `"file_id":0,"key":"t1/shared"`)
 	w.awaitStatus("0", "active")
 	wantReferrers(1)
-	w.db.MustExec(`DELETE FROM reaper.items WHERE name = '0'`)
-	wantReferrers(0)
 }

@@ -121,7 +121,7 @@ func TestDoctorJudgesTheSchemaAndTheRole(t *testing.T) {
 	w.doctor().works()
 
 	w.db.MustExec(`UPDATE reaper.migrations SET version_id = 1000 WHERE version_id = (SELECT max(version_id) FROM reaper.migrations)`)
-	w.doctor().works().has("database/schema warning", "a newer Reaper")
+	w.doctor().has("database/schema error", "a newer Reaper")
 	w.db.MustExec(`DELETE FROM reaper.migrations WHERE version_id = 1000`)
 	w.doctor().has("database/schema error", "lacks 1 migration")
 	w.cfg = admin

@@ -45,7 +45,7 @@ func TestResumeNeedsForceWhenAStreamCannotBeReplayed(t *testing.T) {
 	w.publish("hold.placed", `"hold_id":"h"`)
 	w.applied()
 	first.stop()
-	w.db.MustExec(`TRUNCATE reaper.journal, reaper.holds; UPDATE reaper.marks SET sequence = 0`)
+	w.db.MustExec(pastFence + `TRUNCATE reaper.journal, reaper.holds; UPDATE reaper.marks SET sequence = 0`)
 	if _, err := w.operator().Resume(t.Context(), "", false); !errors.Is(err, consumer.ErrUnapplied) {
 		t.Fatalf("resume: %v", err)
 	}

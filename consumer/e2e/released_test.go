@@ -54,6 +54,8 @@ type released struct {
 	address atomic.Pointer[string] // of its HTTP server, once it has logged that
 	ended   chan struct{}
 	exit    error // valid once ended is closed
+	// refusals is the lines of its log that tell of the fence.
+	refusals atomic.Pointer[string]
 }
 
 // startReleased runs the released program on the world's servers, and waits until it is ready.
@@ -61,6 +63,7 @@ type released struct {
 func (w *world) startReleased() *released {
 	w.t.Helper()
 	r := &released{w: w, cmd: w.releasedCommand("run"), ended: make(chan struct{})}
+	r.refusals.Store(new(""))
 	// Should the test binary die, this pipe breaks, and the program ends at its next line of log.
 	log, err := r.cmd.StderrPipe()
 	w.must(err)
@@ -84,11 +87,22 @@ func (r *released) follow(log io.Reader) {
 			return
 		}
 		r.w.t.Logf("released: %s", bytes.TrimSpace(line))
+		if bytes.Contains(line, []byte("a newer Reaper")) {
+			r.refusals.Store(new(*r.refusals.Load() + string(line)))
+		}
 		var entry struct{ Listen string }
 		if json.Unmarshal(line, &entry) == nil && entry.Listen != "" {
 			r.address.Store(&entry.Listen)
 		}
 	}
+}
+
+// awaitRefusal waits until the program logs that the fence refused its write to a table.
+func (r *released) awaitRefusal(table string) {
+	r.w.t.Helper()
+	r.w.await("the fence refuses a write to "+table, func() bool {
+		return strings.Contains(*r.refusals.Load(), "reaper."+table)
+	})
 }
 
 func (r *released) ready() bool {

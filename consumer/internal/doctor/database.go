@@ -80,9 +80,8 @@ func (d Deployment) schema(ctx context.Context, n *notes, s store.Server) bool {
 	case !s.MayWrite:
 		n.fail("schema", fmt.Sprintf("Role %s may not change Reaper's tables.", s.Role), grant)
 	case v.applied > v.known:
-		n.warn("schema", fmt.Sprintf("The schema is at version %d, and this program knows only %d: a newer Reaper has migrated it.", v.applied, v.known),
-			"Upgrade this program.")
-		return true
+		n.fail("schema", fmt.Sprintf("The schema is at version %d, and this program knows only %d: "+
+			"a newer Reaper has migrated it, so this one will not run.", v.applied, v.known), "Upgrade this program.")
 	default:
 		n.ok("schema", fmt.Sprintf("The schema is up to date, at version %d.", v.applied))
 		return true

@@ -6,6 +6,7 @@ package operator
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
@@ -16,6 +17,9 @@ import (
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 )
+
+// schemaPatience is how long a command that only publishes waits to learn the schema's version.
+const schemaPatience = 2 * time.Second
 
 // Operator changes a deployment on a person's behalf.
 type Operator struct {
@@ -60,11 +64,20 @@ func (o *Operator) attach(ctx context.Context, readOnly bool) (*stream.Binding, 
 	if readOnly {
 		return streams, streams.Observe(ctx)
 	}
+	if err := o.db.CheckSchema(ctx); err != nil {
+		return nil, err
+	}
 	return streams, streams.Attach(ctx)
 }
 
 // Publish stores events. Commands that publish outlive a restore of the database.
 func (o *Operator) Publish(ctx context.Context, batch ...events.Event) error {
+	// A database that does not answer must not stop a restore or a hold.
+	asking, cancel := context.WithTimeout(ctx, schemaPatience)
+	defer cancel()
+	if err := o.db.CheckSchema(asking); store.SchemaNewer(err) {
+		return err
+	}
 	js, err := o.jetStream()
 	if err != nil {
 		return err

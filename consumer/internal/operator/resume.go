@@ -31,6 +31,9 @@ func (unreplayable) Unwrap() error { return ErrUnapplied }
 
 // Pause stops new purges of a tenant, or with "" of all. It needs only the database.
 func (o *Operator) Pause(ctx context.Context, tenant string) error {
+	if err := o.db.CheckSchema(ctx); err != nil {
+		return err
+	}
 	return o.handlers.SetPaused(ctx, cmp.Or(tenant, events.AllTenants), true)
 }
 
@@ -46,6 +49,9 @@ type Resumed struct {
 // Resume ends a tenant's pause, or with "" the pause of all and any history gap.
 func (o *Operator) Resume(ctx context.Context, tenant string, force bool) (Resumed, error) {
 	result := Resumed{Gaps: []string{}, StillPaused: []string{}}
+	if err := o.db.CheckSchema(ctx); err != nil {
+		return result, err
+	}
 	if tenant == "" {
 		if err := o.closeGaps(ctx, force, &result); err != nil {
 			return result, err

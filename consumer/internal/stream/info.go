@@ -26,10 +26,11 @@ func (b *Binding) ConsumerInfo(ctx context.Context, c jetstream.Consumer) (*jets
 	return c.CachedInfo(), nil
 }
 
-// CheckConsumers notices a deleted consumer, on which a fetch may only time out.
+// CheckConsumers notices a deleted consumer, on which a fetch may only time out,
+// and one whose filter lacks a subject.
 func (b *Binding) CheckConsumers(ctx context.Context) error {
 	for _, l := range b.Lanes {
-		if _, err := b.ConsumerInfo(ctx, l.Consumer); err != nil {
+		if _, err := b.laneInfo(ctx, l); err != nil {
 			return err
 		}
 	}

@@ -142,7 +142,7 @@ func (b *Binding) lastSequences(ctx context.Context, noted map[string]uint64) (m
 // acked every message. NumPending can be stale, and the ack floor lags behind
 // other subjects, so it asks for the first message after the floor.
 func (b *Binding) appliedThrough(ctx context.Context, l Lane, last uint64) (uint64, error) {
-	info, err := b.ConsumerInfo(ctx, l.Consumer)
+	info, err := b.laneInfo(ctx, l)
 	if err != nil {
 		return 0, err
 	}

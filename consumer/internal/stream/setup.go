@@ -80,7 +80,7 @@ func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Durati
 		if err := b.checkInterest(ctx, stream, durable); err != nil {
 			return err
 		}
-		l.Consumer, err = b.durable(ctx, name, durable, slices.Sorted(maps.Keys(l.Subjects)), ackWait)
+		l.Consumer, err = b.laneConsumer(ctx, stream, durable, slices.Sorted(maps.Keys(l.Subjects)), ackWait)
 		if err != nil {
 			return err
 		}

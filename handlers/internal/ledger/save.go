@@ -10,7 +10,10 @@ import (
 
 // Commit settles the ledger and writes what changed, with one statement for each table.
 func (l *Ledger) Commit(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{l.Settle, l.saveItems, l.saveScopes, l.saveCleanups, l.saveEvictions, l.saveUsage, l.saveReports} {
+	steps := []func(context.Context) error{
+		l.Settle, l.saveItems, l.saveProtections, l.saveScopes, l.saveCleanups, l.saveEvictions, l.saveUsage, l.saveReports,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -53,6 +56,29 @@ func (l *Ledger) saveItems(ctx context.Context) error {
 		}
 	}
 	return l.tx.AddNames(ctx, namings)
+}
+
+// saveProtections writes the difference between what each item protected and what it protects now.
+func (l *Ledger) saveProtections(ctx context.Context) error {
+	var begun, ended []store.Naming
+	for _, e := range l.order {
+		begun = appendMissing(begun, e.ID, e.Protects, e.before.Protects)
+		ended = appendMissing(ended, e.ID, e.before.Protects, e.Protects)
+	}
+	if err := l.tx.EndProtections(ctx, ended); err != nil {
+		return err
+	}
+	return l.tx.AddProtections(ctx, begun)
+}
+
+// appendMissing appends those of an item's names that the sorted list lacks.
+func appendMissing(namings []store.Naming, itemID int64, names, sorted []int64) []store.Naming {
+	for _, name := range names {
+		if _, found := slices.BinarySearch(sorted, name); !found {
+			namings = append(namings, store.Naming{Name: name, ItemID: itemID})
+		}
+	}
+	return namings
 }
 
 func (l *Ledger) saveCleanups(ctx context.Context) error {
