@@ -148,6 +148,23 @@ func TestRecipeDeduplicatedBlobs(t *testing.T) {
 	}
 }
 
+func TestRecipeAFileThatIsOnlyAFolder(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.putBetween("t1/hls/42/index.m3u8", "t1/hls/42/0.ts", "t1/hls/42/720p/0.ts", "t1/hls/420/0.ts")
+	w.publish("file.deleted", `"file_id":420,"derivatives":[{"prefix":"t1/hls/420/"}]`)
+	w.db.MustExec(w.recipe("A file that is only a folder", "sql", 1)[0])
+	w.wantKept(w.receipt("file.purged", "42"))
+	w.awaitWait("420", "unregistered")
+	w.wantKeys("t1/hls/420/0.ts")
+
+	// A playlist that was written again keeps its folder.
+	w.putBetween("t1/hls/420/index.m3u8")
+	w.publish("file.created", `"file_id":420,"key":"t1/hls/420/index.m3u8"`)
+	w.idle()
+	w.wantKeys("t1/hls/420/0.ts", "t1/hls/420/index.m3u8")
+}
+
 func TestRecipeQuota(t *testing.T) {
 	for field, want := range map[string]string{"size_bytes": "t1 890; t2 0", "released_bytes": "t1 900; t2 5"} {
 		t.Run(field, func(t *testing.T) {
