@@ -83,7 +83,11 @@ func TestADeletionThatWasTakenBackLeavesNoKeyForTheNext(t *testing.T) {
 	}
 	w.finishPaused()
 	w.wantKeys(staying...)
-	w.wantOrigin(w.explain(aboutFile("undone"), handlers.Gone), "t1/wrong/undone", "spared", "bad", "taken back")
+	x := w.explain(aboutFile("undone"), handlers.Gone)
+	w.wantOrigin(x, "t1/wrong/undone", "spared", "bad", "taken back")
+	if !strings.Contains(x.Notes[0], "spared") {
+		t.Errorf("the file is called gone with no word of the key that stays: %q", x.Notes)
+	}
 }
 
 func TestWhatAnUndoneEventNamedDoesNotGoWithALaterOne(t *testing.T) {
@@ -133,6 +137,8 @@ func TestAFormerKeyGoesWithItsFileUnlessItWasWrittenAgain(t *testing.T) {
 	x := w.explain(aboutFile("versioned"), handlers.Active)
 	w.wantOrigin(x, "t1/v1", "in_use", "v1", "object.superseded with this file_id")
 	w.wantOrigin(x, "t1/v3", "in_use", "v3", "")
+	detail := func(m handlers.Moment) string { return m.Detail }
+	wantEach(t, x.Stories[0].Timeline, detail, "key t1/v1", "key t1/v2", "key t1/v3")
 
 	w.publish("file.deleted", `"file_id":"versioned"`)
 	w.publish("file.deleted", `"file_id":"moved","key":"t1/moved-filed"`)
@@ -367,6 +373,10 @@ func TestATenantsPurgeAbortsItsUnfinishedUploadsOrSaysThatTheyRemain(t *testing.
 	w.await("t2 has a receipt", func() bool { return len(w.receipts("tenant.purged")) == 2 })
 	if !w.receipts("tenant.purged")[1].Data.Recoverable {
 		t.Error("the receipt of t2 hides uploads that could not be listed")
+	}
+	uploads := w.explain(handlers.Question{Tenant: "t2"}, handlers.Remains).Stories[0].Artifacts[1]
+	if !strings.Contains(uploads.Note(), "some uploads may remain") {
+		t.Errorf("explain says of the uploads of t2: %s, %s", uploads.Fate, uploads.Note())
 	}
 	if got := w.openUploads(); !slices.Equal(got, []string{"t10/a", "t2/a"}) {
 		t.Errorf("still open: %q", got)

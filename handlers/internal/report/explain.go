@@ -156,7 +156,15 @@ func (r *Reporter) explainFile(ctx context.Context, x *Explanation) error {
 		return err
 	}
 	x.Verdict, x.Summary = judgeStories(x.Stories, x.Verify)
+	if x.Verdict != Active && slices.ContainsFunc(x.Stories, sparesSomething) {
+		x.Notes = append(x.Notes, "What is marked spared does not go with the file, and this answer does not cover it; "+
+			"`reaper explain --key` does.")
+	}
 	return nil
+}
+
+func sparesSomething(s Story) bool {
+	return slices.ContainsFunc(s.Artifacts, func(f Fate) bool { return f.Fate == fateSpared })
 }
 
 func (r *Reporter) explainKey(ctx context.Context, x *Explanation) error {

@@ -86,7 +86,7 @@ func fates(st state.State, open []*outlook) []Fate {
 	finish := func(plan store.Plan, p store.Purge) {
 		for _, a := range owned(plan) {
 			if a.Role == store.Multipart {
-				set(Fate{Artifact: a, Fate: fateAborted, At: p.FinishedAt})
+				set(Fate{Artifact: a, Fate: fateAborted, At: p.FinishedAt, Rule: abortRule(a, p)})
 			} else {
 				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions || p.Unlisted && a.Prefix})
 			}
@@ -121,6 +121,14 @@ func fates(st state.State, open []*outlook) []Fate {
 	}
 	slices.SortStableFunc(all, func(a, b Fate) int { return rank(a.Role) - rank(b.Role) })
 	return all
+}
+
+// abortRule owns up where a tenant's purge may not have aborted every upload.
+func abortRule(a store.Artifact, p store.Purge) string {
+	if a.UploadID == store.AllUploads && p.Unlisted {
+		return "some uploads may remain; `reaper sweep uploads` looks for them"
+	}
+	return ""
 }
 
 // owned leaves out what a plan only watches or spares.

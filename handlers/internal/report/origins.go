@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,7 +38,7 @@ func withOrigins(fates []Fate, item *store.Item, st state.State) []Fate {
 		if by := origins[f.Place]; by != nil {
 			fates[i].GivenBy = originOf(by)
 		}
-		fates[i].Rule = formerRule(item.Kind, f)
+		fates[i].Rule = cmp.Or(f.Rule, formerRule(item.Kind, f))
 		fates[i].CutoffMicros = 0
 	}
 	for _, life := range slices.Backward(st.Lives) {

@@ -97,14 +97,20 @@ func timeline(item *store.Item, st state.State) []Moment {
 		}
 	}
 	moments, seen := []Moment{}, map[string]bool{}
+	withKeys := item.Kind == store.File && nameSeveralKeys(facts)
 	for _, f := range facts {
 		if !seen[f.Hash] {
 			seen[f.Hash] = true
-			moments = append(moments, Moment{At: f.Time().UTC(), What: f.Subject, Detail: describeFact(f), EventID: f.EventID})
+			detail := describeFact(f, withKeys)
+			moments = append(moments, Moment{At: f.Time().UTC(), What: f.Subject, Detail: detail, EventID: f.EventID})
 		}
 	}
 	for _, p := range item.Record.Purges {
-		moments = append(moments, Moment{At: p.ClaimedAt, What: "purge.started", Detail: passes[passOf(p.Part)]})
+		detail := passes[passOf(p.Part)]
+		if item.Kind.Wide() && state.IsMain(p.Part) {
+			detail = "from here on a restore brings nothing back, and only frees the name"
+		}
+		moments = append(moments, Moment{At: p.ClaimedAt, What: "purge.started", Detail: detail})
 	}
 	for _, d := range st.Done {
 		var said []string
@@ -142,7 +148,28 @@ func inTimeOrder(moments []Moment) []Moment {
 	return moments
 }
 
-func describeFact(f store.Fact) string {
+// primaryKey is empty for an event that names none.
+func primaryKey(f store.Fact) string {
+	for _, a := range f.Artifacts {
+		if a.Role == store.Primary {
+			return a.Key
+		}
+	}
+	return ""
+}
+
+// nameSeveralKeys reports whether a reader needs each event's key to tell the events apart.
+func nameSeveralKeys(facts []store.Fact) bool {
+	keys := map[string]bool{}
+	for _, f := range facts {
+		if key := primaryKey(f); key != "" {
+			keys[key] = true
+		}
+	}
+	return len(keys) > 1
+}
+
+func describeFact(f store.Fact, withKey bool) string {
 	var said []string
 	say := func(when bool, text string) {
 		if when {
@@ -151,7 +178,9 @@ func describeFact(f store.Fact) string {
 	}
 	say(f.Subject == events.SubjectProjectDeleted || f.Subject == events.SubjectProjectRestored, "project "+f.ProjectID)
 	if f.Subject == events.SubjectObjectSuperseded && f.FileID != "" {
-		say(true, "key "+f.Artifacts[0].Key+" of file "+f.FileID)
+		say(true, "key "+primaryKey(f)+" of file "+f.FileID)
+	} else {
+		say(withKey && primaryKey(f) != "", "key "+primaryKey(f))
 	}
 	say(f.UploadID != "", "upload "+f.UploadID)
 	say(f.AttemptID != "", "attempt "+f.AttemptID)
