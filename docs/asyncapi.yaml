@@ -5,6 +5,7 @@ info:
   description: |
     The events that Reaper receives and the receipts that it sends, over NATS JetStream.
     If `nats.subject_prefix` is set, it and a dot come before each event's address, but not a receipt's.
+    A file_id must be unique within its tenant, across tables.
     An event may also be the data of a CloudEvent. docs/events.md has the rules that a schema cannot state.
   license:
     name: Apache-2.0
@@ -42,6 +43,7 @@ channels:
       event: {name: hold.released, payload: {$ref: ../events/schemas/hold.released.json}}
   object.superseded:
     address: object.superseded
+    description: With file_id, it also frees a former key and its derivatives from that file.
     messages:
       event: {name: object.superseded, payload: {$ref: ../events/schemas/object.superseded.json}}
   project.deleted:
@@ -105,7 +107,7 @@ channels:
       receipt: {$ref: "#/components/messages/receipt"}
   reaper.done.file.restore_refused:
     address: reaper.done.file.restore_refused
-    description: A restore came too late, or is timed before the deletion.
+    description: A restore came too late, is timed before the deletion, or is for a file in a deleted project or tenant.
     messages:
       receipt: {$ref: "#/components/messages/receipt"}
   reaper.done.file.purged:
