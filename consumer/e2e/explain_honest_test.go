@@ -66,12 +66,13 @@ func TestExplainTenantWithALateCleanupBeyondTheListed(t *testing.T) {
 
 func TestExplainSecondPassThatFoundObjectsAndFailed(t *testing.T) {
 	w := newWorld(t)
-	w.cfg.Retention.TranscodeSafety = 3 * time.Second
+	w.cfg.Retention.TranscodeSafety = time.Hour
 	w.start()
 	w.publish("file.deleted", `"file_id":"f1","key":"t1/a","derivatives":[{"prefix":"t1/hls/f1"}]`)
 	w.awaitStatus("f1", "purged")
 	w.inject(refuse(isDelete))
 	w.bucket.Put("t1/hls/f1/late.ts")
+	w.startSecondPasses()
 	w.awaitWait("f1", "storage_error")
 	w.wantNotGone(aboutFile("f1"), "t1/hls/f1/late.ts")
 	w.wantNotGone(handlers.Question{Key: "t1/hls/f1/late.ts"}, "t1/hls/f1/late.ts")

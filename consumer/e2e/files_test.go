@@ -182,20 +182,24 @@ func TestSharedBlobGoesWithItsLastFile(t *testing.T) {
 
 func TestSecondPassTakesWhatATranscoderWroteLate(t *testing.T) {
 	w := newWorld(t)
-	w.cfg.Retention.TranscodeSafety = 6 * time.Second
-	first := w.start()
+	w.cfg.Retention.TranscodeSafety = time.Hour
+	w.start()
 	w.bucket.Put("t1/a", "t1/hls/a/0.ts", "t1/b", "t1/hls/b/0.ts")
 	for _, id := range []string{"a", "b"} {
 		w.publish("file.deleted", `"file_id":%q,"key":"t1/%[1]s","derivatives":[{"prefix":"t1/hls/%[1]s"}]`, id)
 	}
 	w.awaitRows("purged; purged", `SELECT status FROM reaper.file_status`)
-	first.stop()
 	// The name b is in use again, so what lies under its prefix is not a late write.
 	w.bucket.Put("t1/hls/a/1.ts", "t1/b", "t1/hls/b/1.ts")
-	w.start()
+	w.startSecondPasses()
 	w.idle()
 	w.wantKeys("t1/b", "t1/hls/b/1.ts")
 	w.want("2", `SELECT count(*) FROM reaper.audit WHERE action = 'file.purged'`)
+}
+
+// startSecondPasses makes them due, as if retention.transcode_safety had passed.
+func (w *world) startSecondPasses() {
+	w.db.MustExec(`UPDATE reaper.cleanups SET deadline = now(), due_at = NULL WHERE part LIKE 'second/%'`)
 }
 
 func TestLateArtifactsAndANewLife(t *testing.T) {

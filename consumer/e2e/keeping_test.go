@@ -116,7 +116,7 @@ func TestProjectAndTenantDeletion(t *testing.T) {
 	w.want("active 1; purged 1201", statuses)
 	w.bucket.Put("t1/late")
 	w.publish("file.created", `"file_id":"late","key":"t1/late","project_id":"p"`)
-	w.awaitStatus("late", "purged")
+	w.awaitWait("late", "name_reused")
 
 	w.publish("tenant.deleted", "")
 	if r := w.receipt(events.ReceiptTenantPurged, ""); r.Recoverable || r.ObjectsDeleted != 1 {
@@ -128,6 +128,7 @@ func TestProjectAndTenantDeletion(t *testing.T) {
 
 func TestLateRegistrationInADeletedTenantIsNoRewrite(t *testing.T) {
 	w := newWorld(t)
+	w.cfg.Retention.UploadSafety = time.Hour
 	w.start()
 	w.publish("tenant.deleted", "")
 	w.receipt(events.ReceiptTenantPurged, "")

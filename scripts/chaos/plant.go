@@ -25,15 +25,15 @@ var plants = map[string]*plant{
 	// A storage error is not tried again.
 	"retry": {"handlers/internal/guard/waits.go", "Until: now.Add(delay), Backoff", "Until: now.Add(delay + 999*time.Hour), Backoff", []check{left}},
 	// A batch is acked although its commit failed.
-	"ack": {"consumer/loop.go", "err = handle(working, batch)", "_ = handle(working, batch)", []check{left, needed, quota, shares}},
+	"ack": {"consumer/loop.go", "err := handle()", "_ = handle(); var err error", []check{left, needed, quota, shares}},
 	// The order of arrival decides, not the events' times.
-	"order": {"handlers/internal/state/deletions.go", "!r.Time().Before(d.Time())", "!r.Stored.Before(d.Stored)", []check{needed}},
+	"order": {"handlers/internal/state/deletions.go", "!restores[i].Time().Before(d.Time())", "!restores[i].Stored.Before(d.Stored)", []check{needed}},
 	// A reservation is never given back.
 	"quota": {"store/usage.go", "reserved_bytes + n.reserved", "reserved_bytes + greatest(0, n.reserved)", []check{quota}},
 	// A claim does not wait for restores and holds that are stored and not applied.
-	"intake": {"consumer/look.go", "return through >= info.State.LastSeq, err", "return true || through > 0, err", []check{needed}},
+	"intake": {"consumer/internal/stream/position.go", "return through >= last, err", "return true || through > 0, err", []check{needed}},
 	// A key that storage refused counts as deleted.
-	"report": {"store/blob/delete.go", "d.settle(c.refused(d.Key, why))", "d.settle(nil)", []check{honest}},
+	"report": {"store/blob/delete.go", "d.settle(c.refused(d.Key, why).orChanged(conditional && d.ETag != \"\"))", "d.settle(nil)", []check{honest}},
 }
 
 func plantNames() []string { return slices.Sorted(maps.Keys(plants)) }
