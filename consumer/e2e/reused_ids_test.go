@@ -8,7 +8,7 @@ import (
 	"github.com/reaper/reaper/handlers"
 )
 
-const openReasons = `SELECT i.name, c.reason FROM reaper.cleanups c JOIN reaper.items i ON i.id = c.item_id ORDER BY 1`
+const reasonCounts = `SELECT reason, count(*) FROM reaper.cleanups GROUP BY 1`
 
 // reuseID deletes a file, and then registers another key under its id.
 func (w *world) reuseID(file string) {
@@ -31,14 +31,15 @@ func TestAFileWhoseIDIsUsedAgainWaitsForARestoreOrANewerDeletion(t *testing.T) {
 			w.deleteNow("t1", "plain")
 			w.applied()
 			w.resume("")
-			w.awaitRows("by-id name_reused; by-key name_reused; emptied name_reused; restored name_reused", openReasons)
+			w.awaitRows("name_reused 4", reasonCounts)
 
 			w.publish("file.deleted", `"file_id":"by-id"`)
 			w.publish("file.deleted", `"file_id":"by-key","key":"t1/new/by-key"`)
 			w.publish("file.deleted", `"file_id":"emptied","key":"t1/old/emptied"`)
 			w.publish("file.restored", `"file_id":"restored"`)
 			w.applied()
-			w.awaitRows("emptied name_reused", openReasons)
+			w.awaitRows("name_reused 1", reasonCounts)
+			w.awaitWait("emptied", "name_reused")
 			w.awaitStatus("restored", "active")
 			w.wantKeys("t1/old/emptied", "t1/new/emptied", "t1/old/restored", "t1/new/restored")
 
@@ -117,7 +118,7 @@ func TestANewFileOfAPurgedProjectOrTenantStaysUntilThatIsRestoredOrDeletedAgain(
 		register(s.tenant, "new")
 	}
 	w.applied()
-	w.awaitRows("name_reused 4", `SELECT reason, count(*) FROM reaper.cleanups GROUP BY 1`)
+	w.awaitRows("name_reused 4", reasonCounts)
 	for _, s := range scopes {
 		x := w.explain(handlers.Question{Tenant: s.tenant, FileID: "new"}, handlers.Waiting)
 		if detail := x.Stories[0].Guards[0].Detail; !strings.Contains(detail, "deletion of its "+s.kind) {

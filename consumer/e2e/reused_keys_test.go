@@ -146,7 +146,8 @@ func TestAFormerKeyGoesWithItsFileUnlessItWasWrittenAgain(t *testing.T) {
 	w.idle()
 	w.wantKeys(staying...)
 	w.wantKept(w.receipt("file.purged", "versioned"))
-	w.wantOrigin(w.explain(aboutFile("moved"), handlers.Remains), "t1/moved-scan", "kept", "moved-scan", "a former key")
+	x = w.explain(aboutFile("moved"), handlers.Remains)
+	w.wantOrigin(x, "t1/moved-scan", "kept", "moved-scan", "a former key")
 }
 
 func TestADeletionByIDAloneKnowsTheKeyOfOneThatWasRestored(t *testing.T) {
