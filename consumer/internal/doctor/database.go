@@ -23,6 +23,7 @@ func (d Deployment) database(ctx context.Context) ([]Finding, reading) {
 		n.server(server)
 		if d.schema(ctx, n, server) {
 			d.records(ctx, n)
+			d.fileIDs(ctx, n)
 		}
 	}
 	if !d.Config.Purge.Enabled {
