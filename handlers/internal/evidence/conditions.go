@@ -37,43 +37,53 @@ func ReadConditions(ctx context.Context, r store.Reader, settings guard.Settings
 		}
 	}
 	tenants = slices.Compact(slices.Sorted(slices.Values(tenants)))
+	unowned := slices.ContainsFunc(cleanups, func(c *store.Cleanup) bool { return c.Plan.Unowned })
 
-	holds, err := r.HoldsNear(ctx, tenants, files)
-	if err != nil {
-		return c, err
+	exist, err := r.Obstacles(ctx)
+	if err == nil && exist.Holds {
+		err = c.readHolds(ctx, r, tenants, files, unowned)
 	}
+	if err == nil && exist.Snapshots {
+		err = c.readSnapshots(ctx, r, tenants, unowned)
+	}
+	if err == nil {
+		c.unfinished, err = r.Unfinished(ctx, scopes)
+	}
+	if err == nil && exist.DeadLetters {
+		c.common.Blockers, err = blockers(ctx, r, cleanups, tenants, files)
+	}
+	if err == nil && exist.Gaps {
+		c.common.Gaps, err = r.Gaps(ctx)
+	}
+	if err == nil && exist.Pauses {
+		c.common.Pauses, err = r.Pauses(ctx)
+	}
+	if err == nil && settings.MaxFilesPerHour != 0 {
+		c.common.Spent, err = r.Spent(ctx)
+	}
+	return c, err
+}
+
+func (c *Conditions) readHolds(ctx context.Context, r store.Reader, tenants, files []string, unowned bool) error {
+	holds, err := r.HoldsNear(ctx, tenants, files)
 	for _, hold := range holds {
 		c.holds[hold.Tenant] = append(c.holds[hold.Tenant], hold)
 	}
-	snapshots, err := r.SnapshotsFor(ctx, append(tenants, events.AllTenants), now)
-	if err != nil {
-		return c, err
+	if err == nil && unowned {
+		c.anyones.holds, err = r.AnyHold(ctx)
 	}
+	return err
+}
+
+func (c *Conditions) readSnapshots(ctx context.Context, r store.Reader, tenants []string, unowned bool) error {
+	snapshots, err := r.SnapshotsFor(ctx, append(tenants, events.AllTenants), c.Now())
 	for _, s := range snapshots {
 		c.snapshots[s.Tenant] = append(c.snapshots[s.Tenant], s)
 	}
-	if slices.ContainsFunc(cleanups, func(c *store.Cleanup) bool { return c.Plan.Unowned }) {
-		if c.anyones.holds, err = r.AnyHold(ctx); err != nil {
-			return c, err
-		}
-		if c.anyones.snapshots, err = r.Snapshots(ctx, ""); err != nil {
-			return c, err
-		}
+	if err == nil && unowned {
+		c.anyones.snapshots, err = r.Snapshots(ctx, "")
 	}
-	if c.unfinished, err = r.Unfinished(ctx, scopes); err != nil {
-		return c, err
-	}
-	if c.common.Blockers, err = blockers(ctx, r, cleanups, tenants, files); err != nil {
-		return c, err
-	}
-	if c.common.Gaps, err = r.Gaps(ctx); err != nil {
-		return c, err
-	}
-	if c.common.Pauses, err = r.Pauses(ctx); err != nil || settings.MaxFilesPerHour == 0 {
-		return c, err
-	}
-	c.common.Spent, err = r.Spent(ctx)
-	return c, err
+	return err
 }
 
 // blockers returns the dead letters that may bear on the cleanups.
