@@ -124,6 +124,14 @@ func (tx *Tx) LockItems(ctx context.Context, refs []Ref) ([]*Item, error) {
 
 // LargeItems returns the size in bytes of those of the items whose record is large. It reads no record.
 func (r Reader) LargeItems(ctx context.Context, refs []Ref) (map[Ref]int, error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	// Most deployments have no large item, which one probe of the index items_largest shows.
+	some, err := one[bool](ctx, r, `SELECT max(large_bytes) IS NOT NULL FROM reaper.items`)
+	if !some {
+		return nil, err
+	}
 	type row struct {
 		Ref
 		Bytes int `db:"large_bytes"`

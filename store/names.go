@@ -20,7 +20,8 @@ func (tx *Tx) AddNames(ctx context.Context, namings []Naming) error {
 
 // AddProtections records that items have begun to protect these names.
 func (tx *Tx) AddProtections(ctx context.Context, namings []Naming) error {
-	return tx.execNamings(ctx, `INSERT INTO reaper.protections SELECT * FROM unnest($1::bigint[], $2::bigint[])`, namings)
+	return tx.execNamings(ctx, `INSERT INTO reaper.protections SELECT * FROM unnest($1::bigint[], $2::bigint[])
+		ORDER BY 1`, namings)
 }
 
 // EndProtections records that items no longer protect these names.

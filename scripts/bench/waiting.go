@@ -137,7 +137,8 @@ func (p *pipeline) copyRows(ctx context.Context, table, source string, changed m
 	}
 	// The fence lets in only a writer that claims to know the schema.
 	const pastFence = "SET LOCAL reaper.schema = 1000000; "
-	_, err = p.db.ExecContext(ctx, pastFence+fmt.Sprintf("INSERT INTO reaper.%s (%s) SELECT %s FROM reaper.%[1]s m, LATERAL %[4]s",
-		table, strings.Join(columns, ", "), strings.Join(values, ", "), source))
+	insert := fmt.Sprintf("INSERT INTO reaper.%s (%s) SELECT %s FROM reaper.%[1]s m, LATERAL %[4]s",
+		table, strings.Join(columns, ", "), strings.Join(values, ", "), source)
+	_, err = p.db.ExecContext(ctx, pastFence+insert)
 	return err
 }

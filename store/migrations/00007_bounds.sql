@@ -10,6 +10,7 @@ SELECT pg_advisory_xact_lock(x'52454150'::int, 2);
 ALTER TABLE reaper.items ADD large_bytes integer;
 UPDATE reaper.items SET large_bytes = octet_length(record::text) WHERE octet_length(record::text) > 4096;
 CREATE INDEX items_large ON reaper.items (tenant_id, kind, name) WHERE large_bytes IS NOT NULL;
+CREATE INDEX items_largest ON reaper.items (large_bytes) WHERE large_bytes IS NOT NULL;
 
 -- One row for each element of items.protects, which the ledger writes. Of the items
 -- that protect a name, the index finds the first in a scrambled order. Cleanups wait
