@@ -59,7 +59,6 @@ func readFile(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 func (r *reading) deleteFile(all []*store.Fact, u uses, registered time.Time) {
 	r.deleteBy(u.deletions)
 	r.deadline = latest(r.deadline, u.floor, u.arrivalFloor)
-	r.lastDeleted = all[len(all)-1].Time()
 	r.plan.NameReused = u.reused
 	r.plan.Cutoff = cutoffOf(u.deletions, registered)
 	if r.deletion.Rules < store.CurrentRules {

@@ -22,8 +22,11 @@ type Spared struct {
 type fileKeys struct {
 	// givers are the events whose artifacts count, in order.
 	givers []*store.Fact
-	// current is the key of the last giver that names one, and zero if none does.
+	// current is the key of the last giver that names one and is no echo. It is zero if there is none.
 	current store.Place
+	// echoes are the standing deletions that name a key at which the file was deleted before it got
+	// another, as when the trash is emptied after the id was used again. They do not move it back.
+	echoes map[*store.Fact]bool
 	// listsDerivatives says that a standing deletion does.
 	listsDerivatives bool
 	// takenBack has the event that ended each deletion which no longer stands.
@@ -53,7 +56,7 @@ func newFileKeys(facts []*store.Fact, own []span) fileKeys {
 		}
 	}
 	slices.SortStableFunc(k.givers, compareGivers)
-	k.current = lastKey(k.givers)
+	k.findCurrent()
 	if k.current == (store.Place{}) {
 		k.current = lastKey(restored)
 	} else {
@@ -62,6 +65,26 @@ func newFileKeys(facts []*store.Fact, own []span) fileKeys {
 	k.givers = append(k.givers, restored...)
 	slices.SortStableFunc(k.givers, compareGivers)
 	return k
+}
+
+// findCurrent follows the ordered givers to their last key, and notes the echoes on the way.
+func (k *fileKeys) findCurrent() {
+	k.echoes = map[*store.Fact]bool{}
+	deleted := map[store.Place]bool{}
+	for _, f := range k.givers {
+		key, named := keyOf(f)
+		isDeletion := f.Subject == events.SubjectFileDeleted
+		if named && isDeletion && key != k.current && deleted[key] {
+			k.echoes[f] = true
+		} else if named {
+			k.current = key
+		}
+		if isDeletion {
+			deleted[k.current] = true
+		} else if named {
+			delete(deleted, key)
+		}
+	}
 }
 
 // borrowsFrom reports whether a restored deletion lends its derivatives to a later one that lists none.
@@ -103,7 +126,12 @@ func (k fileKeys) eachGiver(visit func(f *store.Fact, key store.Place)) {
 		key, _ = keyOf(k.givers[first])
 	}
 	for _, f := range k.givers {
-		if own, named := keyOf(f); named {
+		own, named := keyOf(f)
+		if k.echoes[f] {
+			visit(f, own)
+			continue
+		}
+		if named {
 			key = own
 		}
 		visit(f, key)
@@ -117,6 +145,7 @@ func namesKey(f *store.Fact) bool { return slices.ContainsFunc(f.Artifacts, isPr
 func (k fileKeys) formerCutoffs(cutoff time.Time) map[store.Place]time.Time {
 	var cutoffs map[store.Place]time.Time
 	var registrations []*store.Fact
+	var deleted map[store.Place]time.Time
 	for _, f := range k.givers {
 		key, named := keyOf(f)
 		if !named || key == k.current {
@@ -125,10 +154,26 @@ func (k fileKeys) formerCutoffs(cutoff time.Time) map[store.Place]time.Time {
 		if cutoffs == nil {
 			cutoffs = map[store.Place]time.Time{}
 			registrations = withSubject(k.givers, events.SubjectFileCreated)
+			deleted = k.firstDeleted()
 		}
-		cutoffs[key] = earliest(formerCutoff(f, registrations, k.takenBack[f] == nil), cutoff)
+		cutoffs[key] = earliest(formerCutoff(f, registrations, k.takenBack[f] == nil), earliest(deleted[key], cutoff))
 	}
 	return cutoffs
+}
+
+// firstDeleted has, for each key, the time of the first standing deletion that the file
+// had there since it was last registered there. The name is free from then on.
+func (k fileKeys) firstDeleted() map[store.Place]time.Time {
+	deleted := map[store.Place]time.Time{}
+	k.eachGiver(func(f *store.Fact, key store.Place) {
+		switch {
+		case isRegistration(f):
+			delete(deleted, key)
+		case f.Subject == events.SubjectFileDeleted && k.takenBack[f] == nil:
+			deleted[key] = earliest(deleted[key], f.Time())
+		}
+	})
+	return deleted
 }
 
 // formerCutoff is until when a key was the file's, given the last event that named it.

@@ -14,7 +14,9 @@ import (
 type uses struct {
 	// deletions are the standing ones of the latest use.
 	deletions []*store.Fact
-	// floor is the least deadline that the earlier uses call for.
+	// sameKey are the last of them, since one named another key than the file had.
+	sameKey []*store.Fact
+	// floor is the least deadline that the earlier uses, and each key's own deletions, call for.
 	floor time.Time
 	// arrivalFloor gives a file that was registered in a deleted scope that deletion's grace.
 	arrivalFloor time.Time
@@ -49,7 +51,16 @@ func followUses(first *store.Fact, keys fileKeys, deletions []*store.Fact) uses 
 			u.takeKey(f)
 		}
 	}
+	u.endKey()
 	return u
+}
+
+// endKey makes the deadline of one key's deletions final. What is said of another key cannot shorten it.
+func (u *uses) endKey() {
+	if len(u.sameKey) > 0 {
+		u.floor = latest(u.floor, deadline(u.sameKey))
+	}
+	u.sameKey = nil
 }
 
 func (u *uses) takeKey(f *store.Fact) {
@@ -94,8 +105,13 @@ func (u *uses) delete(d *store.Fact) {
 	if u.reused != "" && !aboutTheOld {
 		*u = uses{floor: latest(u.floor, deadline(u.deletions)), key: u.key, scope: u.scope}
 	}
+	aboutAnother := named && key != u.key && u.key != store.Place{}
+	if aboutAnother {
+		u.endKey()
+	}
 	u.deletions = append(u.deletions, d)
-	if statesDeadline(d) {
+	u.sameKey = append(u.sameKey, d)
+	if statesDeadline(d) && !aboutAnother {
 		u.arrivalFloor = time.Time{}
 	}
 	if deletesScope(d) {
@@ -166,14 +182,16 @@ func handOver(all []life, i int, r reading, purges map[string]*store.Purge) []li
 
 // inUseAgain returns what a file's purge kept as rewritten, if the file was registered
 // at that key after its deletion. The application still reads it, so it is no orphan.
-// That ends when the key is superseded, or the file's project or tenant is deleted.
+// That ends when the key is superseded, or the file, its project or its tenant is deleted.
 func inUseAgain(ref store.Ref, l life, r reading, kept []events.Kept, all []store.Fact, scopes Scopes) []store.Artifact {
 	if len(kept) == 0 || r.deletion == nil {
 		return nil
 	}
 	var registration *store.Fact
-	for _, f := range slices.Concat(l.facts, l.late) {
-		if isRegistration(f) && f.Time().After(r.lastDeleted) {
+	story := slices.Concat(l.facts, l.late)
+	for _, f := range story {
+		isLatest := registration == nil || compareFacts(f, registration) > 0
+		if isRegistration(f) && f.Time().After(r.deletion.Time()) && isLatest {
 			registration = f
 		}
 	}
@@ -184,7 +202,11 @@ func inUseAgain(ref store.Ref, l life, r reading, kept []events.Kept, all []stor
 		key, _ := keyOf(f)
 		return f.Time().After(registration.Time()) && (deletesScope(f) || key == r.keys.current)
 	}
-	if slices.ContainsFunc(standing(scopes.spans(ref.Tenant, r.plan.ProjectID)), ends) ||
+	// The scopes are today's: a deletion that stood at the claim may have been taken back since.
+	own := scopes.rollBack(ref.Tenant, spans(story, events.SubjectFileDeleted, events.SubjectFileRestored))
+	deletedAgain := func(d *store.Fact) bool { return !d.Time().Before(registration.Time()) }
+	if slices.ContainsFunc(standing(own), deletedAgain) ||
+		slices.ContainsFunc(standing(scopes.spans(ref.Tenant, r.plan.ProjectID)), ends) ||
 		slices.ContainsFunc(standingSuperseded(ref.Tenant, inOrder(all), scopes), ends) {
 		return nil
 	}

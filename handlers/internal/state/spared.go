@@ -30,12 +30,15 @@ func (r *reading) spare(facts []*store.Fact, superseded []*store.Fact) {
 			}
 		}
 	}
+	keyAt := map[*store.Fact]store.Place{}
+	r.keys.eachGiver(func(f *store.Fact, key store.Place) { keyAt[f] = key })
 	freed := map[store.Place]bool{}
 	for _, a := range without(distinct(named), isMultipart) {
 		planned, isPlanned := find(r.plan.Artifacts, a)
 		isCurrent := isPlanned && planned.CutoffMicros == 0
 		last := namedBy[a.Place]
-		if by := freedBy[a.Place]; by != nil && by.Time().After(last.Time()) && !isCurrent {
+		by := freedBy[a.Place]
+		if by != nil && by.Time().After(last.Time()) && !isCurrent && !handedOn(a, keyAt[last], by) {
 			freed[a.Place] = true
 			r.spared = append(r.spared, Spared{a, last, by})
 			continue
@@ -46,6 +49,13 @@ func (r *reading) spare(facts []*store.Fact, superseded []*store.Fact) {
 		}
 	}
 	r.plan.Artifacts = withoutFreed(r.plan.Artifacts, freed)
+}
+
+// handedOn reports whether a superseded object's derivative was last given with
+// another key. It is then that key's, even once the file has moved on again.
+func handedOn(a store.Artifact, givenWith store.Place, superseded *store.Fact) bool {
+	key, _ := keyOf(superseded)
+	return !isPrimary(a) && a.Place != key && givenWith != key && givenWith != store.Place{}
 }
 
 // withoutFreed still watches a freed key for as long as derivatives that came with it are left.

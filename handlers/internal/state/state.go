@@ -65,8 +65,6 @@ type reading struct {
 	scopeSpans []span
 	keys       fileKeys
 	spared     []Spared
-	// lastDeleted is the time of the last standing deletion.
-	lastDeleted time.Time
 }
 
 // Of computes an item's state, given the facts of the scopes that it lies in.

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/store"
+)
+
+func TestOneUseOfAnIDDoesNotSpeakForAnother(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		facts facts
+		want  string
+	}{
+		{"emptying the trash ends the grace of the same key",
+			facts{remove(1, "a"), with(remove(9, "a"), noGrace)}, "a<1 at 9"},
+		{"emptying the old key's trash leaves the new key its grace",
+			facts{remove(1, "a"), register(3, "b"), remove(5, "b"), with(remove(9, "a"), noGrace)}, "a<1 b<5 at 105"},
+		{"a second key has its own grace, though it was never registered",
+			facts{remove(1, "a"), remove(50, "b", "b.jpg")}, "a<1 b<1 b.jpg<1 at 150"},
+		{"a former key is free from its deletion by id, not from the next registration",
+			facts{register(1, "a"), remove(2, ""), register(8, "b"), remove(9, "")}, "a<2 b<9 at 109"},
+		{"emptying the trash does not make the old key the current one",
+			facts{remove(1, "a"), register(3, "b"), with(remove(5, "a"), noGrace), remove(9, "")}, "a<1 b<9 at 109"},
+	} {
+		if got := told(place(store.File, c.facts)); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func protects(s State, key string) bool {
+	return slices.Contains(s.Protects, store.Place{Key: key}.Name())
+}
+
+func TestASupersededObjectFreesOnlyTheDerivativesThatCameWithIt(t *testing.T) {
+	s := place(store.File, facts{register(1, "a", "own", "handed on"), register(2, "b", "handed on"),
+		supersede(3, "a", "own", "handed on"), register(4, "c")})
+	if protects(s, "own") || !protects(s, "handed on") {
+		t.Errorf("the file protects own: %t, handed on: %t", protects(s, "own"), protects(s, "handed on"))
+	}
+}
+
+func TestAKeyInUseAgainIsProtectedUnlessALaterDeletionStands(t *testing.T) {
+	purge := store.Purge{Part: "main", ClaimedAt: at(101), FinishedAt: at(102),
+		Kept: []events.Kept{{Key: "a", Reason: "rewritten"}}}
+	undoAfterTheClaim := with(undo(110), func(f *store.Fact) { f.StartedAt = at(90) })
+	tenantDeleted := event(events.SubjectTenantDeleted, 95, "")
+	overtaken := with(register(2, "a"), func(f *store.Fact) { f.Seen = at(105) })
+	for _, c := range []struct {
+		name string
+		more facts
+		want bool
+	}{
+		{"nothing more", nil, true},
+		{"its deletion", facts{remove(95, "a")}, false},
+		{"its deletion, undone", facts{remove(95, "a"), undoAfterTheClaim}, true},
+		{"its tenant's deletion", facts{tenantDeleted}, false},
+		{"its tenant's deletion, undone", facts{tenantDeleted, undoAfterTheClaim}, true},
+		{"an older registration that is applied last", facts{supersede(3, "a"), overtaken}, true},
+	} {
+		s := place(store.File, append(facts{remove(1, "a"), register(5, "a")}, c.more...), purge)
+		if got := protects(s, "a"); got != c.want {
+			t.Errorf("%s: protected is %t", c.name, got)
+		}
+	}
+}
