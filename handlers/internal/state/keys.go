@@ -154,7 +154,7 @@ func (k fileKeys) formerCutoffs(cutoff time.Time) map[store.Place]time.Time {
 		if cutoffs == nil {
 			cutoffs = map[store.Place]time.Time{}
 			registrations = withSubject(k.givers, events.SubjectFileCreated)
-			deleted = k.firstDeleted()
+			deleted = k.firstDeleted(registrations)
 		}
 		cutoffs[key] = earliest(formerCutoff(f, registrations, k.takenBack[f] == nil), earliest(deleted[key], cutoff))
 	}
@@ -163,7 +163,7 @@ func (k fileKeys) formerCutoffs(cutoff time.Time) map[store.Place]time.Time {
 
 // firstDeleted has, for each key, the time of the first standing deletion that the file
 // had there since it was last registered there. The name is free from then on.
-func (k fileKeys) firstDeleted() map[store.Place]time.Time {
+func (k fileKeys) firstDeleted(registrations []*store.Fact) map[store.Place]time.Time {
 	deleted := map[store.Place]time.Time{}
 	k.eachGiver(func(f *store.Fact, key store.Place) {
 		switch {
@@ -173,12 +173,28 @@ func (k fileKeys) firstDeleted() map[store.Place]time.Time {
 			deleted[key] = earliest(deleted[key], f.Time())
 		}
 	})
+	// So it is if the deletion was taken back only after the id had been registered at another key.
+	for d, end := range k.takenBack {
+		next := registeredAfter(d, registrations)
+		if next == 0 || next == len(registrations) || !end.Time().After(registrations[next].Time()) {
+			continue
+		}
+		left, _ := keyOf(registrations[next-1])
+		if taken, _ := keyOf(registrations[next]); taken != left {
+			deleted[left] = earliest(deleted[left], d.Time())
+		}
+	}
 	return deleted
+}
+
+// registeredAfter returns the index of the first of the ordered registrations that follows an event.
+func registeredAfter(f *store.Fact, registrations []*store.Fact) int {
+	return sort.Search(len(registrations), func(i int) bool { return compareGivers(registrations[i], f) > 0 })
 }
 
 // formerCutoff is until when a key was the file's, given the last event that named it.
 func formerCutoff(last *store.Fact, registrations []*store.Fact, stands bool) time.Time {
-	next := sort.Search(len(registrations), func(i int) bool { return compareGivers(registrations[i], last) > 0 })
+	next := registeredAfter(last, registrations)
 	if next == len(registrations) || stands && !isRegistration(last) {
 		return last.Time()
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -46,7 +47,7 @@ func followUses(first *store.Fact, keys fileKeys, deletions []*store.Fact) uses 
 		case isRegistration(f):
 			u.register(f)
 		case deletesScope(f), f.Subject == events.SubjectFileDeleted && keys.takenBack[f] == nil:
-			u.delete(f)
+			u.delete(f, keys.echoes[f])
 		case keys.takenBack[f] != nil && u.deletedKeys == nil:
 			u.takeKey(f)
 		}
@@ -98,10 +99,10 @@ func (u *uses) register(f *store.Fact) {
 	}
 }
 
-func (u *uses) delete(d *store.Fact) {
+func (u *uses) delete(d *store.Fact, isEcho bool) {
 	key, named := keyOf(d)
 	// A deletion of the old key, as when the trash is emptied, says nothing of the new one.
-	aboutTheOld := named && key != u.key && u.deletedKeys[key]
+	aboutTheOld := isEcho || named && key != u.key && u.deletedKeys[key]
 	if u.reused != "" && !aboutTheOld {
 		*u = uses{floor: latest(u.floor, deadline(u.deletions)), key: u.key, scope: u.scope}
 	}
@@ -183,7 +184,9 @@ func handOver(all []life, i int, r reading, purges map[string]*store.Purge) []li
 // inUseAgain returns what a file's purge kept as rewritten, if the file was registered
 // at that key after its deletion. The application still reads it, so it is no orphan.
 // That ends when the key is superseded, or the file, its project or its tenant is deleted.
-func inUseAgain(ref store.Ref, l life, r reading, kept []events.Kept, all []store.Fact, scopes Scopes) []store.Artifact {
+func inUseAgain(
+	ref store.Ref, l life, r reading, kept []events.Kept, all []store.Fact, scopes Scopes,
+) []store.Artifact {
 	if len(kept) == 0 || r.deletion == nil {
 		return nil
 	}
@@ -210,9 +213,12 @@ func inUseAgain(ref store.Ref, l life, r reading, kept []events.Kept, all []stor
 		slices.ContainsFunc(standingSuperseded(ref.Tenant, inOrder(all), scopes), ends) {
 		return nil
 	}
+	reasons := keptPlaces(kept)
+	// Once the key is known to be written again, what another item kept for now is in use too.
+	keyRewritten := cmp.Or(reasons[r.keys.current], referenced) != referenced
 	var used []store.Artifact
-	for place, reason := range keptPlaces(kept) {
-		if reason != referenced {
+	for place, reason := range reasons {
+		if reason != referenced || keyRewritten {
 			used = append(used, store.Artifact{Place: place})
 		}
 	}

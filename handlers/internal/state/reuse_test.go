@@ -24,6 +24,12 @@ func TestOneUseOfAnIDDoesNotSpeakForAnother(t *testing.T) {
 			facts{register(1, "a"), remove(2, ""), register(8, "b"), remove(9, "")}, "a<2 b<9 at 109"},
 		{"emptying the trash does not make the old key the current one",
 			facts{remove(1, "a"), register(3, "b"), with(remove(5, "a"), noGrace), remove(9, "")}, "a<1 b<9 at 109"},
+		{"emptying the first file's trash says nothing of the third",
+			facts{remove(1, "a"), register(2, "b"), remove(3, "b"), register(4, "c"), remove(5, "a")}, "reused file"},
+		{"restoring the id's new file does not give it back the old key",
+			facts{register(1, "a"), remove(2, ""), register(6, "b"), restore(7), remove(9, "")}, "a<2 b<9 at 109"},
+		{"a file that was restored before it moved kept its key until then",
+			facts{register(1, "a"), remove(2, ""), restore(3), register(6, "b"), remove(9, "")}, "a<6 b<9 at 109"},
 	} {
 		if got := told(place(store.File, c.facts)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
@@ -64,6 +70,17 @@ func TestAKeyInUseAgainIsProtectedUnlessALaterDeletionStands(t *testing.T) {
 		s := place(store.File, append(facts{remove(1, "a"), register(5, "a")}, c.more...), purge)
 		if got := protects(s, "a"); got != c.want {
 			t.Errorf("%s: protected is %t", c.name, got)
+		}
+	}
+}
+
+func TestADerivativeThatAnotherItemKeptIsProtectedOnlyIfTheKeyWasWrittenAgain(t *testing.T) {
+	for reason, want := range map[string]bool{"rewritten": true, referenced: false} {
+		purge := store.Purge{Part: "main", ClaimedAt: at(101), FinishedAt: at(102),
+			Kept: []events.Kept{{Key: "a", Reason: reason}, {Key: "a.jpg", Reason: referenced}}}
+		s := place(store.File, facts{remove(1, "a"), register(5, "a", "a.jpg")}, purge)
+		if got := protects(s, "a.jpg"); got != want {
+			t.Errorf("with the key kept as %s, protected is %t", reason, got)
 		}
 	}
 }
