@@ -18,7 +18,8 @@ var (
 
 func play(w *pureWorld, seed uint64) modelapp.Story {
 	return modelapp.Run(w, modelapp.Settings{Seed: seed, Steps: 10 + int(seed%40), Tenant: "t",
-		Grace: modelSettings.Grace, UploadSafety: modelSettings.UploadSafety, TranscodeSafety: modelSettings.TranscodeSafety})
+		Grace: modelSettings.Grace, OrphanAge: modelSettings.OrphanAge,
+		UploadSafety: modelSettings.UploadSafety, TranscodeSafety: modelSettings.TranscodeSafety})
 }
 
 func TestTheModelApplicationLosesNothingAndLeavesNothing(t *testing.T) {

@@ -210,7 +210,9 @@ func (w *pureWorld) unfinished(last *store.Cleanup) bool {
 		idle := c.Plan.Pass == store.Second || c.Plan.Unregistered || c.Reason == guard.Referenced
 		return inside && !idle && !c.Plan.Kind.Wide()
 	}
-	return slices.ContainsFunc(w.items, func(item *pureItem) bool { return slices.ContainsFunc(item.cleanups, counts) })
+	return slices.ContainsFunc(w.items, func(item *pureItem) bool {
+		return slices.ContainsFunc(item.cleanups, counts)
+	})
 }
 
 // purge claims a cleanup, decides again as the rounds do, and deletes. It reports whether the cleanup finished.

@@ -22,11 +22,13 @@ func TestTheModelApplicationOnTheRealStack(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			settings := modelapp.Settings{Seed: seed, Steps: 45, Tenant: "t1", RealTime: true,
-				Grace: 600 * time.Millisecond, UploadSafety: 100 * time.Millisecond, TranscodeSafety: 50 * time.Millisecond}
+				Grace: 600 * time.Millisecond, OrphanAge: 100 * time.Millisecond,
+				UploadSafety: 100 * time.Millisecond, TranscodeSafety: 50 * time.Millisecond}
 			w := newWorld(t)
 			w.cfg.Retention.Grace = settings.Grace
 			w.cfg.Retention.UploadSafety = settings.UploadSafety
 			w.cfg.Retention.TranscodeSafety = settings.TranscodeSafety
+			w.cfg.Retention.OrphanAge = settings.OrphanAge
 			w.start()
 			m := &modelWorld{world: w, commands: w.operator(), storage: minio.Core{Client: w.bucket.Client},
 				started: map[string]string{}}
@@ -81,7 +83,8 @@ func bytesOfSize(size int64) *strings.Reader {
 }
 
 func (m *modelWorld) Put(key string, size int64) {
-	_, err := m.bucket.Client.PutObject(m.t.Context(), m.bucket.Name, key, bytesOfSize(size), size, minio.PutObjectOptions{})
+	_, err := m.bucket.Client.PutObject(m.t.Context(), m.bucket.Name, key, bytesOfSize(size), size,
+		minio.PutObjectOptions{})
 	m.must(err)
 }
 
@@ -97,7 +100,8 @@ func (m *modelWorld) StartUpload(key string) string {
 
 func (m *modelWorld) FinishUpload(key, id string, size int64) {
 	ctx := m.t.Context()
-	part, err := m.storage.PutObjectPart(ctx, m.bucket.Name, key, id, 1, bytesOfSize(size), size, minio.PutObjectPartOptions{})
+	part, err := m.storage.PutObjectPart(ctx, m.bucket.Name, key, id, 1, bytesOfSize(size), size,
+		minio.PutObjectPartOptions{})
 	m.must(err)
 	parts := []minio.CompletePart{{PartNumber: 1, ETag: part.ETag}}
 	_, err = m.storage.CompleteMultipartUpload(ctx, m.bucket.Name, key, id, parts, minio.PutObjectOptions{})

@@ -7,6 +7,10 @@ const (
 	reusesID           = "uses an id again"
 	reusesKey          = "uses a key again"
 	reusesBoth         = "uses an id again with its key"
+	uploadsInParts     = "uploads in parts"
+	supersedesInPlace  = "supersedes a key that it still uses"
+	outrunsReaper      = "goes on while Reaper is down"
+	reusesIDLate       = "uses an id again and says so after the purge"
 	overwrites         = "overwrites"
 	moves              = "moves"
 	movesQuietly       = "moves without registering"
@@ -44,7 +48,7 @@ func Behaviours() []string {
 		replacesWithID, replacesWithoutID, reverts, shares, transcodes, transcodesLate, deletesByKey, deletesByID,
 		registersLate, restores, restoresInScope, emptiesTrash, finishesMultipart, leavesMultipart, deletesScope,
 		restoresScope, reusesScope, uploadsIntoDeleted, takesSnapshot, restoresSnapshot, undoesDeploy, restoresDeploy,
-		repeatsEvent, overtakesEvent,
+		repeatsEvent, overtakesEvent, uploadsInParts, supersedesInPlace, outrunsReaper, reusesIDLate,
 	}
 }
 
@@ -60,6 +64,7 @@ var actions = []struct {
 	{1, (*app).takeSnapshot}, {1, (*app).restoreSnapshot}, {2, (*app).badDeploy},
 	{5, func(a *app) { a.wait(a.upTo(a.Grace / 2)) }},
 	{2, func(a *app) { a.wait(a.Grace + a.upTo(a.Grace)) }},
+	{1, (*app).outrun}, {1, (*app).reuseIDLate},
 }
 
 // act does one thing, drawn by weight.

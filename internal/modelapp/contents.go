@@ -18,9 +18,24 @@ func (a *app) overwrite() {
 	}
 	a.did(overwrites, f.String())
 	f.original.size = int64(a.next())
+	if !f.original.tookKey && a.oneIn(4) {
+		a.putInParts(f.original)
+		// Until then, its new size would look like another file's.
+		a.wait(a.OrphanAge + a.lag())
+		return
+	}
 	a.world.Put(f.original.key, f.original.size)
 	if f.registered && a.oneIn(2) {
 		a.register(f)
+	}
+	// It reports every change of content, and overlooks that the key is the same.
+	if f.registered && f.predecessor == nil && a.oneIn(4) {
+		a.did(supersedesInPlace, f.String())
+		f.allow(mayStay)
+		a.send(events.ObjectSuperseded{Meta: a.meta(f.tenant.tenant), FileID: f.id, Key: f.original.key})
+		a.wait(a.Grace + 2*a.lag())
+		// Limit: that event would free the key as soon as the file has another, so it registers the key again.
+		a.publish(delivery{event: a.registration(f)})
 	}
 }
 
@@ -58,6 +73,7 @@ func (a *app) move() {
 	}
 	a.giveNewOriginal(f)
 	f.registered = registers
+	f.leftRegisteredKey = f.leftRegisteredKey || wasRegistered && !registers
 	if registers {
 		a.register(f)
 	}
@@ -70,6 +86,9 @@ func (a *app) move() {
 	if thumbnail := f.thumbnail; thumbnail != nil && !f.thumbnailByID && !wasRegistered && old.tookKey {
 		a.drawThumbnail(f)
 		a.remove(thumbnail)
+	}
+	if a.keyIsFree(old) && a.oneIn(2) {
+		a.uploadOver(old)
 	}
 }
 
@@ -166,8 +185,8 @@ func (a *app) writeSegment(f *file) {
 }
 
 func (a *app) reportTranscode(f *file) {
-	a.send(events.TranscodeCompleted{Meta: a.meta(f.tenant.tenant), FileID: f.id, AttemptID: "a" + strconv.Itoa(a.next()),
-		Outputs: []events.Artifact{{Prefix: f.folder()}}})
+	a.send(events.TranscodeCompleted{Meta: a.meta(f.tenant.tenant), FileID: f.id,
+		AttemptID: "a" + strconv.Itoa(a.next()), Outputs: []events.Artifact{{Prefix: f.folder()}}})
 }
 
 // transcode fills a folder that is named after the file's id.

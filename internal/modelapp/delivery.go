@@ -96,7 +96,20 @@ func (a *app) wait(d time.Duration) {
 	}
 }
 
+// outrun lets more than a grace pass in which events are stored and nothing is purged.
+func (a *app) outrun() {
+	a.did(outrunsReaper, "nothing is purged")
+	a.reaperDown = true
+	a.wait(a.Grace + a.upTo(a.Grace))
+	a.reaperDown = false
+	a.upload()
+	a.leaveUpload()
+}
+
 func (a *app) work() {
+	if a.reaperDown {
+		return
+	}
 	a.world.Work()
 	a.checkNothingLost()
 }

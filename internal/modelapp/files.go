@@ -72,7 +72,8 @@ func (a *app) drawThumbnail(f *file) {
 	// Limit: a derivative that a deletion names by its key has no write time of its own. It is kept only
 	// with the deleted file's key, or by a registration. So no file takes that name unannounced and alone.
 	anothers := func(other *file) bool {
-		return other != f && other.thumbnail != nil && other.thumbnail.key == key && other.original.key != f.original.key
+		return other.thumbnail != nil && other.thumbnail.key == key &&
+			other != f && other.original.key != f.original.key
 	}
 	if !f.registered && slices.ContainsFunc(a.files, anothers) {
 		key = a.freshKey(f.tenant) + ".jpg"
@@ -106,14 +107,23 @@ func (f *file) noteNamed() {
 
 // upload adds a file, which may take the id or the key of one that was deleted.
 func (a *app) upload() {
+	var free *object
+	if a.oneIn(3) {
+		free = pick(a, a.objects, a.keyIsFree)
+	}
+	a.uploadOver(free)
+}
+
+// uploadOver adds a file at an object's key, or at a fresh one if there is no object.
+func (a *app) uploadOver(free *object) {
 	tenant := a.liveScope(a.Tenant, "")
 	if tenant == nil {
 		return
 	}
 	f := a.newFile(tenant, a.registersAll || a.oneIn(2))
 	key := a.freshKey(tenant)
-	if old := pick(a, a.objects, a.keyIsFree); old != nil && a.oneIn(3) {
-		key = old.key
+	if free != nil {
+		key = free.key
 		a.did(reusesKey, key)
 	}
 	if old := pick(a, a.files, a.idIsFree); old != nil && a.mayTakeID(f, old) && a.oneIn(2) {
@@ -129,7 +139,17 @@ func (a *app) upload() {
 		a.did(uploadsQuietly, "file "+f.id)
 	}
 	a.noteKeyTaken(key)
-	a.add(f, a.write(key, f.leeway))
+	original := a.write(key, f.leeway)
+	if !original.tookKey && a.oneIn(4) {
+		a.putInParts(original)
+	}
+	a.add(f, original)
+}
+
+func (a *app) putInParts(o *object) {
+	a.did(uploadsInParts, o.key)
+	a.world.FinishUpload(o.key, a.world.StartUpload(o.key), o.size)
+	a.tick()
 }
 
 // keyIsFree reports that nothing can bring back a file which points to the object's key.
@@ -177,10 +197,14 @@ func (a *app) takeID(f, old *file) {
 //
 // Limit: Reaper knows only the references that it is given. So an event has named the first file's key.
 func (a *app) share() {
-	source := a.liveFile(func(f *file) bool { return f.named && f.predecessor == nil && !f.tenant.reused })
-	if source == nil {
-		return
+	if source := a.liveFile(mayShare); source != nil {
+		a.shareWith(source)
 	}
+}
+
+func mayShare(f *file) bool { return f.named && f.predecessor == nil && !f.tenant.reused }
+
+func (a *app) shareWith(source *file) {
 	f := a.newFile(source.tenant, true)
 	f.thumbnailByID = true
 	a.did(shares, "file "+f.id+" with "+source.String())
@@ -237,6 +261,24 @@ func (a *app) registerLate() {
 	f.keepsID = true
 }
 
+// reuseIDLate gives a deleted file's id to a new one, whose registration is held up until after the purge.
+func (a *app) reuseIDLate() {
+	old := a.liveFile(func(f *file) bool { return f.leeway == mustGo && f.project == nil })
+	if old == nil {
+		return
+	}
+	a.did(reusesIDLate, old.String())
+	a.trash(old)
+	f := a.newFile(old.tenant, false)
+	a.takeID(f, old)
+	// The events say plainly which key is whose.
+	f.leeway = mustGo
+	a.add(f, a.write(a.freshKey(f.tenant), mustGo))
+	registration := a.registration(f)
+	a.wait(a.Grace + 2*a.lag())
+	a.publish(delivery{event: registration})
+}
+
 func (a *app) restorable(f *file) bool {
 	return !f.deletedAt.IsZero() && !f.idTaken && !f.unrestorable && a.inTimeFor(a.readableUntil(f)) &&
 		!slices.ContainsFunc(f.objects(), func(o *object) bool { return !a.intact(o) })
@@ -249,11 +291,19 @@ func (a *app) restoreFile() {
 	}
 	if f.inDeletedScope() {
 		a.did(restoresInScope, f.String())
-		a.refusals = append(a.refusals, *f)
+		// Limit: a purge closes the record of an id, even if a new file had taken it with its key.
+		// Reaper then no longer knows that file's project, and neither deletes it nor refuses.
+		if f.predecessor == nil {
+			a.refusals = append(a.refusals, *f)
+		}
 	} else {
 		a.did(restores, f.String())
 	}
 	f.untrash()
+	if f.leftRegisteredKey {
+		// Its registration names one key, and the deletion that is taken back another.
+		f.allow(mayStay)
+	}
 	a.sendRestore(f)
 }
 
@@ -266,12 +316,12 @@ func (a *app) sendRestore(f *file) {
 
 // mayEmpty reports that Reaper can tell which file a second deletion means.
 //
-// Limit: it is about the id's newest file, unless it names a key that only an older one has had,
-// and that one's deletion still stands.
+// Limit: files that have had both an id and a key are one file to Reaper, and so are all that had
+// the id before a restore. A deletion that comes after that file's purge takes whatever is at its key.
 func (a *app) mayEmpty(f *file) bool {
 	confusable := func(other *file) bool {
 		merged := other.unemptiable || slices.ContainsFunc(f.keys, other.hasHad)
-		return other != f && other.id == f.id && merged && (f.idTaken || a.readable(other))
+		return other != f && other.id == f.id && merged
 	}
 	return !f.deletedAt.IsZero() && a.inTimeFor(a.readableUntil(f)) && !f.unemptiable &&
 		!slices.ContainsFunc(a.files, confusable)
@@ -286,7 +336,8 @@ func (a *app) emptyTrash() {
 		return
 	}
 	a.did(emptiesTrash, f.String())
-	e := events.FileDeleted{Meta: a.meta(f.tenant.tenant), FileID: f.id, Key: f.original.key, Grace: events.NewDuration(0)}
+	e := events.FileDeleted{Meta: a.meta(f.tenant.tenant), FileID: f.id, Key: f.original.key,
+		Grace: events.NewDuration(0)}
 	f.trashedUntil = e.Time
 	a.send(e)
 }

@@ -65,8 +65,13 @@ func (a *app) leftBehind() string {
 // realTimeTries is how many more times a world in real time may work before what is left counts.
 const realTimeTries = 20
 
-// end lets every grace and snapshot run out, and judges what remains.
+// end deletes about half of the files, lets every grace and snapshot run out, and judges what remains.
 func (a *app) end() {
+	for _, f := range a.files {
+		if f.lives() && a.oneIn(2) {
+			a.trash(f)
+		}
+	}
 	for range 3 {
 		a.wait(a.Grace + a.lag())
 	}

@@ -1,6 +1,7 @@
 package modelapp
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -46,7 +47,8 @@ func (a *app) takeSnapshot() {
 	meta := a.meta(a.Tenant)
 	a.backup = &backup{a.clone(), "s" + strconv.Itoa(a.next()), meta.Time, meta.Time.Add(2 * a.Grace)}
 	a.did(takesSnapshot, a.backup.id)
-	a.send(events.SnapshotTaken{Meta: meta, SnapshotID: a.backup.id, TakenAt: meta.Time, ExpiresAt: a.backup.expiresAt})
+	a.send(events.SnapshotTaken{Meta: meta, SnapshotID: a.backup.id, TakenAt: meta.Time,
+		ExpiresAt: a.backup.expiresAt})
 }
 
 // restoreSnapshot puts the database back. It forgets all that was added since, without an event.
@@ -94,13 +96,14 @@ func (a *app) restoreSnapshot() {
 // badDeploy publishes a deletion that the application does not mean, and takes it back within the grace.
 func (a *app) badDeploy() {
 	f := a.liveFile(anyFile)
-	victim := a.liveFile(anyFile)
 	if f == nil {
 		return
 	}
+	// The file that it names by mistake is one that no event protects, if there is one.
+	victim := cmp.Or(a.liveFile(func(v *file) bool { return v != f && !v.mentioned }), a.liveFile(anyFile))
 	f.allow(mayStay)
 	victim.allow(mayStay)
-	if f.registered && f != victim && a.oneIn(3) {
+	if f.registered && f != victim && a.oneIn(2) {
 		a.did(restoresDeploy, f.String())
 		a.send(events.FileDeleted{Meta: a.meta(a.Tenant), FileID: f.id, Key: victim.original.key})
 		a.wait(a.upTo(a.Grace / 2))
@@ -113,18 +116,23 @@ func (a *app) badDeploy() {
 	until := a.tick()
 	a.wait(a.upTo(a.Grace / 2))
 	a.send(events.DeletionsUndone{Meta: a.meta(a.Tenant), Since: since, Until: until})
+	if mayShare(f) && a.oneIn(3) {
+		a.shareWith(f)
+	}
 }
 
 func (a *app) wrongDeletion(f, victim *file) events.Event {
 	wrongDerivatives := []events.Artifact{{Key: victim.original.key}}
-	switch a.random.IntN(5) {
+	switch a.random.IntN(6) {
 	case 0:
 		return events.FileDeleted{Meta: a.meta(a.Tenant), FileID: f.id, Key: victim.original.key}
-	case 1:
+	case 1, 4:
 		f.named = true
-		return events.FileDeleted{Meta: a.meta(a.Tenant), FileID: f.id, Key: f.original.key, Derivatives: wrongDerivatives}
+		return events.FileDeleted{Meta: a.meta(a.Tenant), FileID: f.id, Key: f.original.key,
+			Derivatives: wrongDerivatives}
 	case 2:
-		return events.ObjectSuperseded{Meta: a.meta(a.Tenant), FileID: f.id, Key: f.original.key, Derivatives: wrongDerivatives}
+		return events.ObjectSuperseded{Meta: a.meta(a.Tenant), FileID: f.id, Key: f.original.key,
+			Derivatives: wrongDerivatives}
 	case 3:
 		if f.project != nil {
 			return a.scopeDeletion(f.project)

@@ -50,8 +50,8 @@ type Settings struct {
 	Steps int
 	// Tenant starts the names of its tenants.
 	Tenant string
-	// The safety windows are at most a quarter of the grace.
-	Grace, UploadSafety, TranscodeSafety time.Duration
+	// The safety windows are at most a quarter of the grace, and OrphanAge at most half.
+	Grace, UploadSafety, TranscodeSafety, OrphanAge time.Duration
 	// RealTime says that the clock runs by itself, so that any step may take longer than planned.
 	// Reaper then works only after a long wait with no event on its way, and gets several tries to finish.
 	RealTime bool
@@ -115,6 +115,7 @@ type app struct {
 	began, now time.Time
 	// registersAll says that every object is registered, so that it may run sweeps.
 	registersAll bool
+	reaperDown   bool
 	// serial makes names and sizes distinct.
 	serial int
 

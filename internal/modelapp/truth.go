@@ -75,6 +75,7 @@ type file struct {
 	// registered says that its current key is. named says that some event has named that key,
 	// and supplied that a deletion by id alone is enough.
 	registered, named, supplied bool
+	leftRegisteredKey           bool
 	// mentioned says that some event has named one of its keys.
 	mentioned bool
 	// leeway is the least that each of its objects gets.
