@@ -176,6 +176,12 @@ func handOver(all []life, i int, r reading, purges map[string]*store.Purge) []li
 			next.facts = append(next.facts, f)
 		}
 	}
+	// A restore may have overtaken the deletion that it takes back, and been applied before the claim.
+	for _, f := range withSubject(l.facts, events.SubjectFileRestored) {
+		if !f.Time().Before(next.reborn) {
+			next.facts = append(next.facts, f)
+		}
+	}
 	slices.SortFunc(next.facts, compareFacts)
 	slices.SortFunc(next.late, compareFacts)
 	return all

@@ -84,3 +84,15 @@ func TestADerivativeThatAnotherItemKeptIsProtectedOnlyIfTheKeyWasWrittenAgain(t 
 		}
 	}
 }
+
+func TestARestoreThatOvertookADeletionFollowsItIntoTheNextLife(t *testing.T) {
+	purge := store.Purge{Part: "main", ClaimedAt: at(101), FinishedAt: at(102)}
+	overtaken := with(remove(50, "b"), func(f *store.Fact) { f.Seen = at(105) })
+	old := facts{register(0, "a"), event(events.SubjectTenantDeleted, 1, ""), event(events.SubjectTenantRestored, 103, "")}
+	old[2].Stated = at(40)
+	for want, more := range map[store.Status]facts{store.SoftDeleted: {overtaken}, store.Active: {overtaken, restore(60)}} {
+		if got := place(store.File, slices.Concat(old, more), purge).Status; got != want {
+			t.Errorf("the next life is %s, want %s", got, want)
+		}
+	}
+}
