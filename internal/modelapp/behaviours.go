@@ -11,6 +11,7 @@ const (
 	supersedesInPlace  = "supersedes a key that it still uses"
 	outrunsReaper      = "goes on while Reaper is down"
 	reusesIDLate       = "uses an id again and says so after the purge"
+	reusesFolder       = "uses a folder again"
 	overwrites         = "overwrites"
 	moves              = "moves"
 	movesQuietly       = "moves without registering"
@@ -48,7 +49,7 @@ func Behaviours() []string {
 		replacesWithID, replacesWithoutID, reverts, shares, transcodes, transcodesLate, deletesByKey, deletesByID,
 		registersLate, restores, restoresInScope, emptiesTrash, finishesMultipart, leavesMultipart, deletesScope,
 		restoresScope, reusesScope, uploadsIntoDeleted, takesSnapshot, restoresSnapshot, undoesDeploy, restoresDeploy,
-		repeatsEvent, overtakesEvent, uploadsInParts, supersedesInPlace, outrunsReaper, reusesIDLate,
+		repeatsEvent, overtakesEvent, uploadsInParts, supersedesInPlace, outrunsReaper, reusesIDLate, reusesFolder,
 	}
 }
 
@@ -64,7 +65,7 @@ var actions = []struct {
 	{1, (*app).takeSnapshot}, {1, (*app).restoreSnapshot}, {2, (*app).badDeploy},
 	{5, func(a *app) { a.wait(a.upTo(a.Grace / 2)) }},
 	{2, func(a *app) { a.wait(a.Grace + a.upTo(a.Grace)) }},
-	{1, (*app).outrun}, {1, (*app).reuseIDLate},
+	{1, (*app).outrun}, {1, (*app).reuseIDLate}, {1, (*app).takeFolder},
 }
 
 // act does one thing, drawn by weight.

@@ -210,6 +210,21 @@ func (a *app) transcode() {
 	}
 }
 
+// takeFolder gives a deleted video's id, and so its folder, to a new one that is not registered.
+func (a *app) takeFolder() {
+	old := a.liveFile(func(f *file) bool { return len(f.segments) > 0 && f.project == nil })
+	if old == nil || a.registersAll {
+		return
+	}
+	a.did(reusesFolder, old.String())
+	a.trash(old)
+	a.wait(a.TranscodeSafety + a.upTo(a.Grace/2))
+	f := a.newFile(old.tenant, false)
+	a.takeID(f, old)
+	a.add(f, a.write(a.freshKey(f.tenant), f.leeway))
+	a.writeSegment(f)
+}
+
 // transcodeLate is a transcoder that goes on after its file's deletion. A slow one reports its end.
 func (a *app) transcodeLate() {
 	f := pick(a, a.files, func(f *file) bool { return len(f.segments) > 0 && a.restorable(f) })

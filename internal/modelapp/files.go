@@ -300,9 +300,10 @@ func (a *app) restoreFile() {
 		a.did(restores, f.String())
 	}
 	f.untrash()
-	if f.leftRegisteredKey {
-		// Its registration names one key, and the deletion that is taken back another.
-		f.allow(mayStay)
+	// Limit: after a restore, a deletion by id alone means the key that was last registered for that id.
+	// So a file that is elsewhere names its key.
+	if !f.registered && (f.leftRegisteredKey || f.predecessor != nil) {
+		f.supplied = false
 	}
 	a.sendRestore(f)
 }
