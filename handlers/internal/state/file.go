@@ -44,6 +44,7 @@ func readFile(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	own := scopes.rollBack(ref.Tenant, spans(facts, events.SubjectFileDeleted, events.SubjectFileRestored))
 	r.keys = newFileKeys(facts, own)
 	r.spans = byDeletionTime(slices.Concat(own, r.scopeSpans))
+	r.keys.spans = r.spans
 	if deletions := standing(r.spans); len(deletions) > 0 {
 		r.deleteFile(deletions, followUses(first, r.keys, deletions), registered)
 		r.plan.PrefixCutoff = latest(r.plan.Cutoff, transcoded).Add(r.deletion.Safety)

@@ -31,6 +31,8 @@ type fileKeys struct {
 	listsDerivatives bool
 	// takenBack has the event that ended each deletion which no longer stands.
 	takenBack map[*store.Fact]*store.Fact
+	// spans are the deletions of the file, its project and its tenant.
+	spans []span
 }
 
 func newFileKeys(facts []*store.Fact, own []span) fileKeys {
@@ -173,10 +175,11 @@ func (k fileKeys) firstDeleted(registrations []*store.Fact) map[store.Place]time
 			deleted[key] = earliest(deleted[key], f.Time())
 		}
 	})
-	// So it is if the deletion was taken back only after the id had been registered at another key.
-	for d, end := range k.takenBack {
+	// So it is after any deletion, of its project or tenant too, that stood when the id was registered at another key.
+	for _, s := range k.spans {
+		d := s.deletion
 		next := registeredAfter(d, registrations)
-		if next == 0 || next == len(registrations) || !end.Time().After(registrations[next].Time()) {
+		if next == 0 || next == len(registrations) || !s.standsAt(registrations[next].Time()) {
 			continue
 		}
 		left, _ := keyOf(registrations[next-1])

@@ -28,6 +28,9 @@ func TestOneUseOfAnIDDoesNotSpeakForAnother(t *testing.T) {
 			facts{remove(1, "a"), register(2, "b"), remove(3, "b"), register(4, "c"), remove(5, "a")}, "reused file"},
 		{"restoring the id's new file does not give it back the old key",
 			facts{register(1, "a"), remove(2, ""), register(6, "b"), restore(7), remove(9, "")}, "a<2 b<9 at 109"},
+		{"a former key is free from its project's deletion",
+			facts{register(1, "a"), event(events.SubjectProjectDeleted, 2, ""), register(200, "b"), remove(201, "")},
+			"a<2 b<201 at 301"},
 		{"a file that was restored before it moved kept its key until then",
 			facts{register(1, "a"), remove(2, ""), restore(3), register(6, "b"), remove(9, "")}, "a<6 b<9 at 109"},
 	} {
