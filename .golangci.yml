@@ -139,6 +139,7 @@ linters:
             - github.com/reaper/reaper/store$
             - github.com/reaper/reaper/handlers$
             - github.com/reaper/reaper/consumer/internal/config
+            - github.com/reaper/reaper/consumer/internal/source
           deny:
             - pkg: github.com/reaper/reaper/
               desc: stream knows JetStream, and nothing of the service or the commands
@@ -150,6 +151,7 @@ linters:
             - github.com/reaper/reaper/store$
             - github.com/reaper/reaper/handlers$
             - github.com/reaper/reaper/consumer/internal/config
+            - github.com/reaper/reaper/consumer/internal/source
             - github.com/reaper/reaper/consumer/internal/stream
           deny:
             - pkg: github.com/reaper/reaper/

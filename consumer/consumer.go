@@ -41,7 +41,10 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 		}
 		c.buckets = append(c.buckets, b)
 	}
-	var err error
+	programs, err := cfg.Programs()
+	if err != nil {
+		return nil, err
+	}
 	if c.db, err = store.Open(cfg.Database.URL, maxWorkers+maxSlow+8); err != nil {
 		return nil, err
 	}
@@ -56,6 +59,7 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 		PurgeEnabled: cfg.Purge.Enabled, Lease: cfg.Purge.Lease, Concurrency: cfg.Purge.Concurrency,
 		MaxObjectsPerSecond: cfg.Purge.MaxObjectsPerSecond, MaxFilesPerHour: cfg.Purge.MaxFilesPerHour, MaxPrefixObjects: cfg.Purge.MaxPrefixObjects,
 	}, c.buckets, log)
+	c.handlers.MapWith(programs.Map)
 	return c, nil
 }
 

@@ -18,13 +18,15 @@ func (s *session) intake(fetching, working context.Context, l stream.Lane) error
 
 // apply is the pass over one batch of a lane's events.
 func (s *session) apply(ctx context.Context, l stream.Lane, batch []jetstream.Msg) error {
-	messages, err := stream.Messages(batch, l.Subjects)
+	messages, err := l.Routes.Messages(batch)
 	if err != nil {
 		return err
 	}
-	sequences := make([]int64, len(messages))
-	for i, m := range messages {
-		sequences[i] = int64(m.Sequence)
+	// A message that no route takes is journaled too, or its leaving the stream would look like a gap.
+	sequences := make([]int64, len(batch))
+	for i, m := range batch {
+		meta, _ := m.Metadata() // Messages has read it
+		sequences[i] = int64(meta.Sequence.Stream)
 	}
 	applied, err := s.handlers.Apply(ctx, messages)
 	if err != nil {

@@ -47,7 +47,8 @@ func (s *session) moveEnqueued(ctx context.Context, tx *store.Tx) (int, error) {
 	messages := make([]*nats.Msg, len(enqueued))
 	for i, e := range enqueued {
 		messages[i] = &nats.Msg{Subject: events.WithPrefix(s.cfg.NATS.SubjectPrefix, e.Subject), Data: e.Body,
-			Header: nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("outbox-%d-%d", e.ID, e.At.UnixMicro())}}}
+			Header: nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("outbox-%d-%d", e.ID, e.At.UnixMicro())},
+				events.NativeHeader: {"1"}}}
 	}
 	var staying []store.Enqueued
 	var failure error

@@ -98,7 +98,7 @@ func (s *Service) runSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	run := &session{core: s.core, telemetry: s.telemetry, js: js, streams: stream.New(js, s.db, s.cfg.NATS, s.log),
+	run := &session{core: s.core, telemetry: s.telemetry, js: js, streams: stream.New(js, s.db, s.cfg, s.log),
 		wakeRelay: newSignal(), wakeReceipts: newSignal(), wakeCascade: newSignal()}
 	if err := run.streams.SetUp(ctx, s.cfg.Purge.Lease); err != nil {
 		return fmt.Errorf("set up JetStream: %w", err)

@@ -24,6 +24,10 @@ const (
 	ackTimeout = 30 * time.Second
 )
 
+// NativeHeader marks a message that already has Reaper's shape, so that no source
+// of the service maps it. Any value will do. A [Publisher] always sets it.
+const NativeHeader = "Reaper-Event"
+
 // Publisher validates events and stores them in JetStream. It is safe for
 // concurrent use. If the context of a call holds an OpenTelemetry span, each
 // event carries it as its traceparent, and Reaper continues that trace.
@@ -136,6 +140,7 @@ func (p *Publisher) message(e Event, traceparent string) (*nats.Msg, error) {
 	// digest drops true repeats, but not a second event that reuses an id.
 	digest := sha256.Sum256(append([]byte(msg.Subject+"\n"), body...))
 	msg.Header.Set(jetstream.MsgIDHeader, hex.EncodeToString(digest[:]))
+	msg.Header.Set(NativeHeader, "1")
 	if traceparent != "" {
 		msg.Header.Set("traceparent", traceparent)
 	}

@@ -16,9 +16,14 @@ import (
 func (h *Handlers) bury(ctx context.Context, tx *store.Tx, effects []effect) ([]store.DeadLetter, error) {
 	var letters []store.DeadLetter
 	var blocked []store.BlockedItem
+	// The refused events of one message share a letter.
+	shared := map[store.Stored]int{}
 	for _, e := range effects {
-		if e.refusal != nil {
-			letters = append(letters, h.deadLetter(e.message, e.refusal))
+		if i, found := shared[e.message.position()]; found && e.refusal != nil {
+			letters[i].Widen(h.deadLetter(e))
+		} else if e.refusal != nil {
+			shared[e.message.position()] = len(letters)
+			letters = append(letters, h.deadLetter(e))
 		}
 		if e.full != nil {
 			blocked = append(blocked, store.BlockedItem{Stored: e.message.position(), Tenant: e.full.Tenant, ItemID: e.full.ID})
@@ -37,9 +42,9 @@ func (h *Handlers) Bury(ctx context.Context, tx *store.Tx, m Message, cause erro
 	return err
 }
 
-func (h *Handlers) deadLetter(m Message, refusal error) store.DeadLetter {
-	clues := events.Salvage(map[string][]string(m.Header), m.Body)
-	d := store.DeadLetter{Subject: m.Subject, Stream: m.Stream, Sequence: int64(m.Sequence), StoredAt: m.Stored,
+func (h *Handlers) deadLetter(refused effect) store.DeadLetter {
+	m, refusal, clues := refused.message, refused.refusal, refused.clues()
+	d := store.DeadLetter{Subject: m.Subject, Source: m.Source, Stream: m.Stream, Sequence: int64(m.Sequence), StoredAt: m.Stored,
 		Header: m.Header, Body: m.Body, Cause: refusal.Error(), TenantID: clues.TenantID, FileID: clues.FileID}
 	if e, ok := errors.AsType[*events.FieldError](refusal); ok {
 		d.Field, d.Cause, d.Setting = e.Field, e.Cause, e.Setting
@@ -80,19 +85,33 @@ func (h *Handlers) logDead(letters []store.DeadLetter) {
 	}
 }
 
-// Retry applies a dead letter under today's configuration, with the time at
-// which it was first stored. If it is still refused, it stays and the error says why.
+// Retry applies a dead letter under today's configuration and programs, with the time
+// at which it was first stored. If it is still refused, it stays and the error says why.
 func (h *Handlers) Retry(ctx context.Context, id int64) error {
+	d, err := h.db.DeadLetter(ctx, id)
+	if err != nil {
+		return err
+	}
+	// A program may take its time, so it runs before the lock is taken.
+	read, err := h.effectsOf(ctx, Message{Subject: d.Subject, Source: d.Source, Header: d.Header, Body: d.Body,
+		Stream: d.Stream, Sequence: uint64(d.Sequence), Stored: d.StoredAt})
+	if err != nil {
+		return err
+	}
 	return h.db.InTx(ctx, store.Scopes, func(tx *store.Tx) error {
-		d, err := resolve(ctx, tx, id, store.Retried)
-		if err != nil {
+		if _, err := resolve(ctx, tx, id, store.Retried); err != nil {
 			return err
 		}
-		effects := []effect{h.read(Message{d.Subject, d.Header, d.Body, d.Stream, uint64(d.Sequence), d.StoredAt})}
+		effects := slices.Clone(read)
 		if _, err := h.record(ctx, tx, effects); err != nil {
 			return err
 		}
-		return effects[0].refusal
+		for _, e := range effects {
+			if e.refusal != nil {
+				return e.refusal
+			}
+		}
+		return nil
 	})
 }
 

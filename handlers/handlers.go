@@ -58,6 +58,7 @@ type Handlers struct {
 	cached   ledger.Cached
 	log      zerolog.Logger
 	observer Observer
+	mapper   Mapper
 
 	purger   *purge.Purger
 	sweeper  *sweep.Sweeper
@@ -67,7 +68,7 @@ type Handlers struct {
 // New returns the handlers for these buckets. Only the purger gets their stores as they are.
 func New(db *store.DB, app *store.Application, settings Settings, buckets []Bucket, log zerolog.Logger) *Handlers {
 	h := &Handlers{db: db, settings: settings, cached: ledger.Cached{},
-		log: log, observer: unobserved{}}
+		log: log, observer: unobserved{}, mapper: noSources}
 	collector := &evidence.Collector{DB: db.Reader, App: app, Buckets: map[string]evidence.Bucket{},
 		Concurrency: settings.Concurrency, Settings: guard.Settings{
 			PurgeEnabled: settings.PurgeEnabled, Backup: settings.Backup, SnapshotMaxAge: settings.SnapshotMaxAge,

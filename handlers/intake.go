@@ -21,10 +21,17 @@ type Message struct {
 	Stream   string
 	Sequence uint64
 	Stored   time.Time
+	// Source is set if Body has upstream's own shape, and is then the subject that it
+	// was published on. The message stands for the Subject events that it yields.
+	Source string
 }
 
 func (m Message) position() store.Stored {
-	return store.Stored{Stream: m.Stream, Sequence: m.Sequence, At: m.Stored}
+	position := store.Stored{Stream: m.Stream, Sequence: m.Sequence, At: m.Stored}
+	if m.Source != "" {
+		position.MappedTo = m.Subject
+	}
+	return position
 }
 
 // Applied counts what a batch of messages did.
@@ -40,6 +47,8 @@ type Applied struct {
 // effect is what one message asks for: facts on items, a share, or a dead letter.
 type effect struct {
 	message Message
+	// mapped is the event that a source made of the message.
+	mapped []byte
 	// facts[0] is on the item that the event is about.
 	facts   []placed
 	share   *store.Share
@@ -78,14 +87,12 @@ type placed struct {
 // Apply records a batch of events in one transaction, and those about whole scopes or large items
 // in others. Once it returns nil every message is committed, as a fact or as a dead letter, and may be acked.
 func (h *Handlers) Apply(ctx context.Context, messages []Message) (Applied, error) {
-	effects := make([]effect, len(messages))
-	for i, m := range messages {
-		effects[i] = h.read(m)
-	}
-	return h.applyAll(ctx, effects, false)
+	var total Applied
+	err := h.readAll(ctx, messages, func(effects []effect) error { return h.applyAll(ctx, effects, false, &total) })
+	return total, err
 }
 
-func (h *Handlers) applyAll(ctx context.Context, effects []effect, dryRun bool) (total Applied, err error) {
+func (h *Handlers) applyAll(ctx context.Context, effects []effect, dryRun bool, total *Applied) error {
 	var wide, narrow []effect
 	for _, e := range effects {
 		if e.wide() {
@@ -94,10 +101,10 @@ func (h *Handlers) applyAll(ctx context.Context, effects []effect, dryRun bool) 
 			narrow = append(narrow, e)
 		}
 	}
-	if err = h.apply(ctx, store.Scopes, wide, dryRun, &total); err == nil {
-		err = h.apply(ctx, store.Items, narrow, dryRun, &total)
+	if err := h.apply(ctx, store.Scopes, wide, dryRun, total); err != nil {
+		return err
 	}
-	return total, err
+	return h.apply(ctx, store.Items, narrow, dryRun, total)
 }
 
 func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect, dryRun bool, total *Applied) error {
@@ -132,7 +139,8 @@ func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect,
 		return nil
 	}
 	return ledger.InParts(ctx, h.db.Reader, effects, effect.refs, commit, func(e effect, err error) error {
-		return commit([]effect{{message: e.message, trace: e.trace, refusal: fmt.Errorf("the database refused this event: %w", err)}})
+		refusal := fmt.Errorf("the database refused this event: %w", err)
+		return commit([]effect{{message: e.message, mapped: e.mapped, trace: e.trace, refusal: refusal}})
 	})
 }
 
@@ -145,9 +153,9 @@ func (h *Handlers) recordFacts(ctx context.Context, effects []effect) (news int,
 	return news, err
 }
 
-// read decodes and checks a message. It needs no database.
-func (h *Handlers) read(m Message) effect {
-	decoded, err := events.Decode(m.Subject, map[string][]string(m.Header), m.Body)
+// read decodes and checks the body of a message, or of an event that it yields. It needs no database.
+func (h *Handlers) read(m Message, body []byte) effect {
+	decoded, err := events.Decode(m.Subject, map[string][]string(m.Header), body)
 	if err != nil {
 		return effect{message: m, refusal: err}
 	}
@@ -204,13 +212,18 @@ func (h *Handlers) effectOf(event events.Event, tenant string, f store.Fact) eff
 }
 
 // identity is the same for two messages with one subject, id and data, or,
-// without an id, for two deliveries of one stored message.
+// without an id, for two deliveries of one stored message. The events that
+// one message yields differ by their data, so a mended program repeats none.
 func identity(m Message, event events.Event) (string, error) {
+	var stored string
 	if event.Metadata().ID == "" {
-		return ledger.Digest(fmt.Sprintf("%s %d %d", m.Stream, m.Sequence, m.Stored.UnixMicro())), nil
+		stored = fmt.Sprintf("%s %d %d", m.Stream, m.Sequence, m.Stored.UnixMicro())
+		if m.Source == "" {
+			return ledger.Digest(stored), nil
+		}
 	}
 	data, err := json.Marshal(event)
-	return ledger.Digest(m.Subject + string(data)), err
+	return ledger.Digest(stored + m.Subject + string(data)), err
 }
 
 // record applies the effects that were accepted, and returns how many were news.

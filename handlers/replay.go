@@ -22,18 +22,21 @@ type Replaying struct {
 
 // Replay is Apply for events that are read again. Each counts as applied when it was stored.
 func (h *Handlers) Replay(ctx context.Context, messages []Message, how Replaying) (Applied, error) {
-	var effects []effect
-	for _, m := range messages {
-		e := h.read(m)
-		e.replayed = true
-		if e.refusal != nil {
-			e.tenant = events.Salvage(map[string][]string(m.Header), m.Body).TenantID
+	var total Applied
+	err := h.readAll(ctx, messages, func(effects []effect) error {
+		var chosen []effect
+		for _, e := range effects {
+			e.replayed = true
+			if e.refusal != nil {
+				e.tenant = e.clues().TenantID
+			}
+			if how.Tenant == "" || slices.Contains([]string{how.Tenant, events.AllTenants, ""}, e.tenant) {
+				chosen = append(chosen, e)
+			}
 		}
-		if how.Tenant == "" || slices.Contains([]string{how.Tenant, events.AllTenants, ""}, e.tenant) {
-			effects = append(effects, e)
-		}
-	}
-	return h.applyAll(ctx, effects, how.DryRun)
+		return h.applyAll(ctx, chosen, how.DryRun, &total)
+	})
+	return total, err
 }
 
 // ReplayPurges records the purges that receipts tell of, so that a file whose
@@ -189,7 +192,8 @@ func admit(ctx context.Context, tx *store.Tx, effects []effect) ([]effect, error
 // resolveAccepted resolves the dead letters whose events today's configuration has accepted.
 func resolveAccepted(ctx context.Context, tx *store.Tx, effects []effect) error {
 	for _, e := range effects {
-		if e.deadLetter == 0 || e.refusal != nil {
+		// Another event of a source's message may still be refused, so only a retry resolves its letter.
+		if e.deadLetter == 0 || e.refusal != nil || e.message.Source != "" {
 			continue
 		}
 		if _, err := resolve(ctx, tx, e.deadLetter, store.Retried); err != nil && !errors.Is(err, store.ErrNotFound) {

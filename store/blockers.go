@@ -99,9 +99,10 @@ func (tx *Tx) BlockItems(ctx context.Context, blocked []BlockedItem) error {
 	}
 	return write(ctx, tx.Reader, `INSERT INTO reaper.blocked_items
 		SELECT b.tenant_id, b.item_id, d.id
-		FROM json_to_recordset($1) AS b (stream text, sequence bigint, at timestamptz, tenant_id text, item_id bigint),
+		FROM json_to_recordset($1) AS b (stream text, sequence bigint, at timestamptz, mapped_to text,
+			tenant_id text, item_id bigint),
 		LATERAL (SELECT id, resolution FROM reaper.dead_letters
-			WHERE (stream, sequence, stored_at) = (b.stream, b.sequence, b.at) LIMIT 1) d
+			WHERE (stream, sequence, stored_at) = (b.stream, b.sequence, b.at) AND `+mappedTo+` = b.mapped_to LIMIT 1) d
 		WHERE d.resolution = '' ON CONFLICT DO NOTHING`, blocked)
 }
 

@@ -17,8 +17,10 @@ const (
 
 // DeadLetter is a message that cannot be applied, with its bytes intact.
 type DeadLetter struct {
-	ID       int64     `db:"id" json:"id"`
-	Subject  string    `db:"subject" json:"subject"`
+	ID      int64  `db:"id" json:"id"`
+	Subject string `db:"subject" json:"subject"`
+	// Source is the subject that it was published on, if a source reads it.
+	Source   string    `db:"source" json:"source,omitempty"`
 	Stream   string    `db:"stream" json:"stream"`
 	Sequence int64     `db:"sequence" json:"sequence"`
 	StoredAt time.Time `db:"stored_at" json:"stored_at"`
@@ -36,6 +38,20 @@ type DeadLetter struct {
 	Size int64 `db:"size" json:"-"`
 }
 
+// Widen makes a letter block what another would too.
+func (d *DeadLetter) Widen(other DeadLetter) {
+	if d.TenantID != other.TenantID {
+		d.TenantID = ""
+	}
+	if d.FileID != other.FileID {
+		d.FileID = ""
+	}
+	d.Names = append(d.Names, other.Names...)
+}
+
+// mappedTo tells apart the letters of one message; see Stored.MappedTo.
+const mappedTo = `(CASE WHEN source = '' THEN '' ELSE subject END)`
+
 // Header is a message's NATS header.
 type Header map[string][]string
 
@@ -43,10 +59,11 @@ type Header map[string][]string
 func (h *Header) Scan(src any) error { return scanJSON(src, h) }
 
 // AddDeadLetters stores dead letters and returns the new ones. One that is
-// already there keeps its resolution and takes the latest cause.
+// already there keeps its resolution and takes the latest cause. A source's is widened.
 func (tx *Tx) AddDeadLetters(ctx context.Context, letters []DeadLetter) ([]DeadLetter, error) {
 	type row struct {
 		DeadLetter
+		Source string  `json:"source"`
 		Header []byte  `json:"header"`
 		Names  []int64 `json:"names"`
 	}
@@ -57,23 +74,29 @@ func (tx *Tx) AddDeadLetters(ctx context.Context, letters []DeadLetter) ([]DeadL
 			return nil, err
 		}
 		d.Field, d.Cause, d.StoredAt = Text(d.Field), Text(d.Cause), d.StoredAt.Truncate(time.Microsecond)
-		rows[i] = row{d, header, d.Names}
+		rows[i] = row{d, d.Source, header, d.Names}
 	}
 	return over[DeadLetter](ctx, tx.Reader, `
 		WITH written AS (
-			INSERT INTO reaper.dead_letters (subject, stream, sequence, stored_at, header, body, field, cause, setting, tenant_id, file_id, names)
-			SELECT DISTINCT ON (stream, sequence, stored_at) subject, stream, sequence, stored_at,
+			INSERT INTO reaper.dead_letters AS old (subject, source, stream, sequence, stored_at, header, body,
+				field, cause, setting, tenant_id, file_id, names)
+			SELECT DISTINCT ON (stream, sequence, stored_at, mapped_to) subject, source, stream, sequence, stored_at,
 				decode(header, 'base64'), decode(coalesce(body, ''), 'base64'), field, cause, setting, tenant_id, file_id, names
-			FROM json_to_recordset($1) AS d (subject text, stream text, sequence bigint, stored_at timestamptz, header text,
-				body text, field text, cause text, setting text, tenant_id text, file_id text, names bigint[])
-			ORDER BY stream, sequence, stored_at
-			ON CONFLICT (stream, sequence, stored_at) DO UPDATE SET field = excluded.field, cause = excluded.cause, setting = excluded.setting
+			FROM json_to_recordset($1) AS d (subject text, source text, stream text, sequence bigint, stored_at timestamptz,
+				header text, body text, field text, cause text, setting text, tenant_id text, file_id text, names bigint[]),
+				LATERAL (SELECT `+mappedTo+` AS mapped_to) kind
+			ORDER BY stream, sequence, stored_at, mapped_to
+			ON CONFLICT (stream, sequence, stored_at, `+mappedTo+`) DO UPDATE
+			SET field = excluded.field, cause = excluded.cause, setting = excluded.setting,
+				tenant_id = CASE WHEN old.source = '' OR old.tenant_id = excluded.tenant_id THEN old.tenant_id ELSE '' END,
+				file_id = CASE WHEN old.source = '' OR old.file_id = excluded.file_id THEN old.file_id ELSE '' END,
+				names = (SELECT array_agg(DISTINCT name) FROM unnest(old.names || excluded.names) name)
 			RETURNING id, subject, field, cause, setting, tenant_id, file_id)
-		SELECT * FROM written w WHERE (SELECT true FROM reaper.dead_letters old WHERE old.id = w.id) IS NULL`, rows)
+		SELECT * FROM written w WHERE (SELECT true FROM reaper.dead_letters known WHERE known.id = w.id) IS NULL`, rows)
 }
 
 // letterColumns leave out the body of an enqueued event above the limit $2.
-const letterColumns = `id, subject, stream, sequence, stored_at, header, field, cause, setting, tenant_id, file_id,
+const letterColumns = `id, subject, source, stream, sequence, stored_at, header, field, cause, setting, tenant_id, file_id,
 	resolution, octet_length(body) AS size,
 	CASE WHEN stream = '` + OutboxStream + `' AND octet_length(body) > $2 THEN '' ELSE body END AS body`
 
@@ -108,6 +131,8 @@ type Stored struct {
 	Stream   string    `json:"stream"`
 	Sequence uint64    `json:"sequence"`
 	At       time.Time `json:"at"`
+	// MappedTo is set if a source reads it, and is then one kind of event that it yields.
+	MappedTo string `json:"mapped_to"`
 }
 
 // Precedent is what is already known of the message at Index.
@@ -128,8 +153,9 @@ func (tx *Tx) Precedents(ctx context.Context, messages []Stored) ([]Precedent, e
 		SELECT m.place - 1 AS index, coalesce(d.id, 0) AS dead_letter, coalesce(d.resolution, '') AS resolution,
 			d.id IS NULL AND m.at < (SELECT before FROM reaper.horizon) AND EXISTS (SELECT FROM reaper.marks k
 				WHERE k.stream = m.stream AND m.sequence <= k.sequence) AS pruned
-		FROM ROWS FROM (json_to_recordset($1) AS (stream text, sequence bigint, at timestamptz)) WITH ORDINALITY AS m (stream, sequence, at, place)
+		FROM ROWS FROM (json_to_recordset($1) AS (stream text, sequence bigint, at timestamptz, mapped_to text))
+			WITH ORDINALITY AS m (stream, sequence, at, mapped_to, place)
 		LEFT JOIN LATERAL (SELECT id, resolution FROM reaper.dead_letters
-			WHERE (stream, sequence, stored_at) = (m.stream, m.sequence, m.at) LIMIT 1) d ON true) known
+			WHERE (stream, sequence, stored_at) = (m.stream, m.sequence, m.at) AND `+mappedTo+` = m.mapped_to LIMIT 1) d ON true) known
 		WHERE pruned OR dead_letter <> 0`, messages)
 }

@@ -18,7 +18,7 @@ func TestAPositionCoversDeletionsAndNothingLater(t *testing.T) {
 	db, err := store.Open(w.cfg.Database.URL, 4)
 	w.must(err)
 	defer db.Close()
-	streams := stream.New(w.js, db, w.cfg.NATS, w.log())
+	streams := stream.New(w.js, db, w.cfg, w.log())
 	w.must(streams.SetUp(ctx, time.Minute))
 	var position store.Position
 	wantBehind := func(want string, patience time.Duration) {

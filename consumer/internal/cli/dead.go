@@ -89,6 +89,7 @@ func (a *app) deadShowCommand() *cobra.Command {
 func (a *app) showDead(d store.DeadLetter) error {
 	result := struct {
 		store.Letter
+		Source      string       `json:"source,omitempty"`
 		Stream      string       `json:"stream"`
 		Sequence    int64        `json:"sequence"`
 		Resolution  string       `json:"resolution,omitempty"`
@@ -98,6 +99,7 @@ func (a *app) showDead(d store.DeadLetter) error {
 		BodyOmitted int64        `json:"body_omitted_bytes,omitempty"`
 	}{Letter: store.Letter{ID: d.ID, Subject: d.Subject, StoredAt: d.StoredAt.UTC(), TenantID: d.TenantID, FileID: d.FileID,
 		Field: d.Field, Cause: d.Cause, Setting: d.Setting}, Stream: d.Stream, Sequence: d.Sequence, Resolution: d.Resolution, Header: d.Header}
+	result.Source = d.Source
 	result.BodyOmitted = d.Size - int64(len(d.Body))
 	if utf8.Valid(d.Body) {
 		result.Body = string(d.Body)
@@ -112,6 +114,7 @@ func (a *app) showDead(d store.DeadLetter) error {
 		}
 		row("id", strconv.FormatInt(d.ID, 10))
 		row("subject", d.Subject)
+		row("source", d.Source)
 		row("stored", fmt.Sprintf("%s, message %d of %s", result.StoredAt.Format(time.RFC3339), d.Sequence, d.Stream))
 		row("tenant", d.TenantID)
 		row("file", d.FileID)

@@ -1,6 +1,6 @@
 // Package config reads the service's settings from flags, variables and a YAML file, and checks them.
 //
-// It is the service's own, not an API for other programs. Of the project it may import only events.
+// It is the service's own, not an API for other programs. Of the project it may import only events and source.
 package config
 
 import (
@@ -23,6 +23,7 @@ type Config struct {
 	Retention Retention `key:"retention"`
 	Purge     Purge     `key:"purge"`
 	Log       Log       `key:"log"`
+	Sources   []Source  `key:"sources"`
 	Buckets   []Bucket  `key:"buckets" help:"bucket names, separated by commas"`
 }
 

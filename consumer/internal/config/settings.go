@@ -42,6 +42,9 @@ func settingsOf(section reflect.Value, path string) []Setting {
 			settings = append(settings, settingsOf(value, key)...)
 			continue
 		}
+		if value.Type() == reflect.TypeFor[[]Source]() {
+			continue // only the file can hold a program
+		}
 		settings = append(settings, Setting{Key: key, Help: f.Tag.Get("help"), Default: format(value), field: value})
 	}
 	return settings

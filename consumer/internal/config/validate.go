@@ -30,6 +30,7 @@ func (l *loader) validate(need Need) {
 		"at least one is required; set REAPER_BUCKETS=name, or list them in the configuration file")
 
 	l.validateNATS(c.NATS)
+	l.validateSources(c.Sources)
 	l.postgresURL("database.url", c.Database.URL)
 	l.postgresURL("database.references_url", c.Database.ReferencesURL)
 	l.atLeast("database.references_timeout", c.Database.ReferencesTimeout, time.Millisecond, "")

@@ -60,7 +60,7 @@ func (o *Operator) attach(ctx context.Context, readOnly bool) (*stream.Binding, 
 	if err != nil {
 		return nil, err
 	}
-	streams := stream.New(js, o.db, o.cfg.NATS, o.log)
+	streams := stream.New(js, o.db, o.cfg, o.log)
 	if readOnly {
 		return streams, streams.Observe(ctx)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -187,15 +186,14 @@ func (r *replay) receipts(ctx context.Context, subjects []string, take func([]ev
 }
 
 func (r *replay) events(ctx context.Context, info *jetstream.StreamInfo, from uint64, protecting bool) error {
-	subjects := r.streams.SubjectsOf(info.Config.Name, protecting)
-	maps.DeleteFunc(subjects, func(_, event string) bool {
-		return len(r.opts.Subjects) > 0 && !slices.Contains(r.opts.Subjects, event)
+	routes := slices.DeleteFunc(r.streams.RoutesOf(info.Config.Name, protecting), func(route stream.Route) bool {
+		return len(r.opts.Subjects) > 0 && !slices.Contains(r.opts.Subjects, route.Event)
 	})
-	if len(subjects) == 0 || info.Config.Retention == jetstream.WorkQueuePolicy {
+	if len(routes) == 0 || info.Config.Retention == jetstream.WorkQueuePolicy {
 		return nil
 	}
-	return r.read(ctx, info, slices.Sorted(maps.Keys(subjects)), from, r.opts.Until, func(batch []jetstream.Msg) error {
-		messages, err := stream.Messages(batch, subjects)
+	return r.read(ctx, info, routes.Subjects(), from, r.opts.Until, func(batch []jetstream.Msg) error {
+		messages, err := routes.Messages(batch)
 		if err != nil {
 			return err
 		}

@@ -64,5 +64,5 @@ func (r Reports) lags(ctx context.Context) ([]stream.Lag, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, natsPatience)
 	defer cancel()
-	return stream.Lags(ctx, js, r.cfg.NATS)
+	return stream.Lags(ctx, js, r.cfg.NATS, r.cfg.Sources)
 }

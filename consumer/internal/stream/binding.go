@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reaper/reaper/consumer/internal/config"
+	"github.com/reaper/reaper/consumer/internal/source"
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/store"
 )
@@ -24,30 +25,39 @@ type Binding struct {
 	Lanes []Lane
 	Work  jetstream.Consumer
 
-	js  jetstream.JetStream
-	db  *store.DB
-	cfg config.NATS
-	log zerolog.Logger
-	// captured has the events that each stream captures.
-	captured map[string][]string
+	js      jetstream.JetStream
+	db      *store.DB
+	cfg     config.NATS
+	log     zerolog.Logger
+	sources []config.Source
+	// captured has the routes that each stream captures.
+	captured map[string]Routes
 }
 
 // New prepares a binding. It sends nothing.
-func New(js jetstream.JetStream, db *store.DB, cfg config.NATS, log zerolog.Logger) *Binding {
-	return &Binding{Names: NamesFor(cfg), js: js, db: db, cfg: cfg, log: log}
+func New(js jetstream.JetStream, db *store.DB, cfg config.Config, log zerolog.Logger) *Binding {
+	return &Binding{Names: NamesFor(cfg.NATS), js: js, db: db, cfg: cfg.NATS, sources: cfg.Sources, log: log}
 }
 
 // Observe finds the streams that exist, and changes nothing.
 func (b *Binding) Observe(ctx context.Context) (err error) {
-	b.captured, err = Find(ctx, b.js, b.cfg)
-	delete(b.captured, "")
+	b.captured, err = FindRoutes(ctx, b.js, b.cfg, b.sources)
+	if err != nil {
+		return err
+	}
+	_, err = b.js.Stream(ctx, b.Names.Events)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		delete(b.captured, "")
+		return nil
+	}
+	adopt(b.captured, b.Names.Events)
 	return err
 }
 
 // Attach creates what a command needs in order to apply events, but no consumer.
 // It also looks for a history gap, which no running service may have noticed yet.
 func (b *Binding) Attach(ctx context.Context) (err error) {
-	b.captured, err = bind(ctx, b.js, b.cfg)
+	b.captured, err = bind(ctx, b.js, b.cfg, b.sources)
 	if err != nil {
 		return err
 	}
@@ -62,7 +72,7 @@ func (b *Binding) Streams() []string { return slices.Sorted(maps.Keys(b.captured
 
 // Ensure creates what is missing for events to be stored.
 func Ensure(ctx context.Context, js jetstream.JetStream, cfg config.NATS) error {
-	_, err := bind(ctx, js, cfg)
+	_, err := bind(ctx, js, cfg, nil)
 	return err
 }
 
@@ -90,25 +100,22 @@ func Find(ctx context.Context, js jetstream.JetStream, cfg config.NATS) (map[str
 	return byStream, nil
 }
 
-// bind is Find, after giving REAPER_EVENTS the subjects that no stream captures.
-func bind(ctx context.Context, js jetstream.JetStream, cfg config.NATS) (map[string][]string, error) {
-	byStream, err := Find(ctx, js, cfg)
+// bind is FindRoutes, after giving REAPER_EVENTS the subjects that no stream captures.
+func bind(ctx context.Context, js jetstream.JetStream, cfg config.NATS, sources []config.Source) (map[string]Routes, error) {
+	byStream, err := FindRoutes(ctx, js, cfg, sources)
 	if err != nil || len(byStream[""]) == 0 {
 		return byStream, err
 	}
 	own := NamesFor(cfg).Events
-	var subjects []string
-	for _, event := range byStream[""] {
-		subjects = append(subjects, events.WithPrefix(cfg.SubjectPrefix, event))
-	}
+	subjects := byStream[""].Subjects()
 	stream, err := ensureStream(ctx, js, jetstream.StreamConfig{Name: own, Subjects: subjects,
 		Replicas: cfg.Replicas, MaxAge: cfg.MaxAge})
 	if err != nil {
 		return nil, err
 	}
 	have := stream.CachedInfo().Config
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(have.Subjects, subjects))))
-	if len(all) > len(have.Subjects) {
+	all := source.Disjoint(slices.Concat(have.Subjects, subjects))
+	if !slices.Equal(all, slices.Sorted(slices.Values(have.Subjects))) {
 		if have.Metadata[OwnerKey] == "" {
 			return nil, fmt.Errorf("no stream captures %v, and Reaper did not create %s, so it will not change it; "+
 				"add the subjects to a stream", subjects, own)
@@ -118,9 +125,16 @@ func bind(ctx context.Context, js jetstream.JetStream, cfg config.NATS) (map[str
 			return nil, fmt.Errorf("add subjects to %s: %w", own, err)
 		}
 	}
-	byStream[own] = append(byStream[own], byStream[""]...)
-	delete(byStream, "")
+	adopt(byStream, own)
 	return byStream, nil
+}
+
+// adopt gives Reaper's own stream the routes that no other captures.
+func adopt(byStream map[string]Routes, own string) {
+	if len(byStream[""]) > 0 {
+		byStream[own] = append(byStream[own], byStream[""]...)
+	}
+	delete(byStream, "")
 }
 
 // ensureStream creates a stream as Reaper's own unless it exists.

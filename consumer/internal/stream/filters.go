@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/source"
 	"github.com/reaper/reaper/store"
 )
 
@@ -23,8 +23,9 @@ func lacking(cfg jetstream.ConsumerConfig, subjects []string) []string {
 	if cfg.FilterSubject == "" && len(cfg.FilterSubjects) == 0 {
 		return nil
 	}
+	filters := append(slices.Clone(cfg.FilterSubjects), cfg.FilterSubject)
 	return slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
-		return subject == cfg.FilterSubject || slices.Contains(cfg.FilterSubjects, subject)
+		return slices.ContainsFunc(filters, func(filter string) bool { return source.Covers(filter, subject) })
 	})
 }
 
@@ -35,7 +36,7 @@ func (b *Binding) laneInfo(ctx context.Context, l Lane) (*jetstream.ConsumerInfo
 	if err != nil {
 		return nil, err
 	}
-	if missing := lacking(info.Config, slices.Sorted(maps.Keys(l.Subjects))); len(missing) > 0 {
+	if missing := lacking(info.Config, l.Routes.Subjects()); len(missing) > 0 {
 		return nil, fmt.Errorf("consumer %s on stream %s: %w: %s",
 			info.Name, info.Stream, ErrFilterLacks, strings.Join(missing, ", "))
 	}

@@ -22,14 +22,14 @@ type Lag struct {
 }
 
 // Lags creates nothing: a consumer that no service has set up yet is left out.
-func Lags(ctx context.Context, js jetstream.JetStream, cfg config.NATS) ([]Lag, error) {
+func Lags(ctx context.Context, js jetstream.JetStream, cfg config.NATS, sources []config.Source) ([]Lag, error) {
 	names := NamesFor(cfg)
-	byStream, err := Find(ctx, js, cfg)
+	byStream, err := FindRoutes(ctx, js, cfg, sources)
 	if err != nil {
 		return nil, err
 	}
 	var wanted, lags []Lag
-	delete(byStream, "")
+	adopt(byStream, names.Events)
 	for _, stream := range slices.Sorted(maps.Keys(byStream)) {
 		wanted = append(wanted,
 			Lag{Stream: stream, Consumer: names.KeepConsumer},

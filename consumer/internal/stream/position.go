@@ -150,7 +150,7 @@ func (b *Binding) appliedThrough(ctx context.Context, l Lane, last uint64) (uint
 	if floor >= last {
 		return last, nil
 	}
-	subjects := slices.Collect(maps.Keys(l.Subjects))
+	subjects := l.Routes.Subjects()
 	through := slices.Repeat([]uint64{last}, len(subjects))
 	var asking errgroup.Group
 	for i, subject := range subjects {

@@ -51,7 +51,7 @@ func (b *Binding) SetUp(ctx context.Context, ackWait time.Duration) error {
 	if b.Work, err = b.durable(ctx, b.Names.Work, b.Names.PurgeConsumer, nil, ackWait); err != nil {
 		return err
 	}
-	byStream, err := bind(ctx, b.js, cfg)
+	byStream, err := bind(ctx, b.js, cfg, b.sources)
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,14 @@ func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Durati
 		return fmt.Errorf("stream %s: %w", name, err)
 	}
 	for durable, protecting := range map[string]bool{b.Names.KeepConsumer: true, b.Names.DeleteConsumer: false} {
-		l := Lane{protects: protecting, Subjects: b.SubjectsOf(name, protecting)}
-		if len(l.Subjects) == 0 {
+		l := Lane{protects: protecting, Routes: b.RoutesOf(name, protecting)}
+		if len(l.Routes) == 0 {
 			continue
 		}
 		if err := b.checkInterest(ctx, stream, durable); err != nil {
 			return err
 		}
-		l.Consumer, err = b.laneConsumer(ctx, stream, durable, slices.Sorted(maps.Keys(l.Subjects)), ackWait)
+		l.Consumer, err = b.laneConsumer(ctx, stream, durable, l.Routes.Subjects(), ackWait)
 		if err != nil {
 			return err
 		}
