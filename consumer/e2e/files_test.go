@@ -199,8 +199,7 @@ func TestSecondPassTakesWhatATranscoderWroteLate(t *testing.T) {
 
 // startSecondPasses makes them due, as if retention.transcode_safety had passed.
 func (w *world) startSecondPasses() {
-	w.db.MustExec(`SET LOCAL reaper.schema = 1000;
-		UPDATE reaper.cleanups SET deadline = now(), due_at = NULL WHERE part LIKE 'second/%'`)
+	w.db.MustExec(pastFence + `UPDATE reaper.cleanups SET deadline = now(), due_at = NULL WHERE part LIKE 'second/%'`)
 }
 
 func TestLateArtifactsAndANewLife(t *testing.T) {
