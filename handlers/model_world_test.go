@@ -99,7 +99,7 @@ func (w *pureWorld) Publish(e events.Event) {
 }
 
 func (w *pureWorld) apply(m Message) {
-	e := w.handlers.read(m)
+	e := w.handlers.read(m, m.Body)
 	if e.refusal != nil {
 		w.t.Fatalf("%s %s was refused: %v", m.Subject, m.Body, e.refusal)
 	}
