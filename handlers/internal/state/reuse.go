@@ -17,6 +17,11 @@ type uses struct {
 	deletions []*store.Fact
 	// sameKey are the last of them, since one named another key than the file had.
 	sameKey []*store.Fact
+	// sameObject are the last of those, with no registration between them. One after the file's own
+	// deletion may be of a new object at the same key, which the earlier deadline must not hurry.
+	sameObject []*store.Fact
+	// registeredAgain says that such a registration has come since the latest deletion.
+	registeredAgain bool
 	// floor is the least deadline that the earlier uses, and each key's own deletions, call for.
 	floor time.Time
 	// arrivalFloor gives a file that was registered in a deleted scope that deletion's grace.
@@ -59,9 +64,10 @@ func followUses(first *store.Fact, keys fileKeys, deletions []*store.Fact) uses 
 // endKey makes the deadline of one key's deletions final. What is said of another key cannot shorten it.
 func (u *uses) endKey() {
 	if len(u.sameKey) > 0 {
-		u.floor = latest(u.floor, deadline(u.sameKey))
+		u.floor = latest(u.floor, deadline(u.sameKey), deadline(u.sameObject))
 	}
 	u.sameKey = nil
+	u.sameObject = nil
 }
 
 func (u *uses) takeKey(f *store.Fact) {
@@ -89,6 +95,7 @@ func afterScopeEnded(deletion *store.Fact, at time.Time) bool {
 func (u *uses) register(f *store.Fact) {
 	before := u.key
 	u.takeKey(f)
+	u.registeredAgain = u.deletedKeys != nil
 	switch {
 	case u.deletedKeys == nil:
 	case before == store.Place{}:
@@ -104,14 +111,20 @@ func (u *uses) delete(d *store.Fact, isEcho bool) {
 	// A deletion of the old key, as when the trash is emptied, says nothing of the new one.
 	aboutTheOld := isEcho || named && key != u.key && u.deletedKeys[key]
 	if u.reused != "" && !aboutTheOld {
+		u.endKey()
 		*u = uses{floor: latest(u.floor, deadline(u.deletions)), key: u.key, scope: u.scope}
 	}
 	aboutAnother := named && key != u.key && u.key != store.Place{}
 	if aboutAnother {
 		u.endKey()
 	}
+	if u.registeredAgain {
+		u.sameObject = nil
+		u.registeredAgain = false
+	}
 	u.deletions = append(u.deletions, d)
 	u.sameKey = append(u.sameKey, d)
+	u.sameObject = append(u.sameObject, d)
 	if statesDeadline(d) && !aboutAnother {
 		u.arrivalFloor = time.Time{}
 	}

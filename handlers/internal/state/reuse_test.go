@@ -99,3 +99,28 @@ func TestARestoreThatOvertookADeletionFollowsItIntoTheNextLife(t *testing.T) {
 		}
 	}
 }
+
+func TestADeletionAfterTheKeyWasRegisteredAgainHasItsOwnGrace(t *testing.T) {
+	again := facts{remove(1, "a"), register(5, "a", "t")}
+	and := func(more ...store.Fact) facts { return slices.Concat(again, more) }
+	projectDeleted := event(events.SubjectProjectDeleted, 50, "")
+	tenantDeleted := event(events.SubjectTenantDeleted, 50, "")
+	checkPlans(t, store.File, plans{
+		"by key":                   {and(remove(50, "a")), "a<1 t<1 at 150"},
+		"by id alone":              {and(remove(50, "")), "a<1 t<1 at 150"},
+		"of its project":           {and(projectDeleted), "a<1 t<1 at 150"},
+		"of its tenant":            {and(tenantDeleted), "a<1 t<1 at 150"},
+		"said twice":               {and(remove(50, "a"), remove(60, "a")), "a<1 t<1 at 150"},
+		"then registered again":    {and(remove(50, "a"), register(60, "a")), "a<1 t<1 at 150"},
+		"and deleted a third time": {and(remove(50, "a"), register(60, "a"), remove(70, "a")), "a<1 t<1 at 170"},
+		"then another key's trash": {and(remove(50, "a"), with(remove(60, "b"), noGrace)), "a<1 b<1 t<1 at 150"},
+		"then the id's next file":  {and(remove(50, "a"), register(55, "b"), with(remove(60, "b"), noGrace)), "a<50 b<60 t<50 at 150"},
+		"undone":                   {and(remove(50, "a"), undo(51)), "a<1 t<1 at 101"},
+		"the trash is emptied":     {and(remove(50, "a"), with(remove(60, "a"), noGrace)), "a<1 t<1 at 60"},
+
+		"the first had no grace":    {facts{with(remove(1, "a"), noGrace), register(5, "a"), remove(50, "a")}, "a<1 at 150"},
+		"the first gave only an id": {facts{remove(1, ""), register(5, "a"), remove(50, "a")}, "a<1 at 150"},
+		"registered with the first": {facts{remove(1, "a"), register(1, "a"), remove(50, "a")}, "a<1 at 101"},
+		"not registered again":      {facts{register(0, "a"), remove(1, "a"), remove(50, "a")}, "a<1 at 101"},
+	})
+}
