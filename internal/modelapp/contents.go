@@ -72,6 +72,7 @@ func (a *app) move() {
 		a.did(movesQuietly, f.String())
 	}
 	a.giveNewOriginal(f)
+	f.carryThumbnail()
 	f.registered = registers
 	f.leftRegisteredKey = f.leftRegisteredKey || wasRegistered && !registers
 	if registers {
@@ -168,6 +169,7 @@ func (a *app) revert() {
 	a.did(reverts, f.String())
 	f.versions = append(slices.Clip(f.versions), f.original)
 	f.original = f.replaced
+	f.carryThumbnail()
 	f.replaced = nil
 	// Two cleanups now name its key.
 	f.allow(mayStay)

@@ -75,10 +75,18 @@ func (a *app) drawThumbnail(f *file) {
 		return other.thumbnail != nil && other.thumbnail.key == key &&
 			other != f && other.original.key != f.original.key
 	}
-	if !f.registered && slices.ContainsFunc(a.files, anothers) {
+	// A name that a file carried to another key stays with that key, even once the file has a newer thumbnail.
+	carriedOff := func(o *object) bool { return o.key == key && o.carriedBy != nil && o.carriedBy != f }
+	if !f.registered && (slices.ContainsFunc(a.files, anothers) || slices.ContainsFunc(a.objects, carriedOff)) {
 		key = a.freshKey(f.tenant) + ".jpg"
 	}
 	f.thumbnail = a.write(key, f.leeway)
+}
+
+func (f *file) carryThumbnail() {
+	if f.thumbnail != nil {
+		f.thumbnail.carriedBy = f
+	}
 }
 
 func (f *file) derivatives() []events.Artifact {

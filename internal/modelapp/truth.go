@@ -16,7 +16,9 @@ type object struct {
 	tookKey bool
 	// family is the key that it was given up with, if it was superseded.
 	family string
-	leeway leeway
+	// carriedBy is the file that kept it as its thumbnail when it went to another key.
+	carriedBy *file
+	leeway    leeway
 }
 
 // leeway is what may become of an object once the application has given it up.
