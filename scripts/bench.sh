@@ -32,9 +32,13 @@ esac
 
 say "Building Reaper and the benchmark into $cache/bin."
 go build -o "$cache/bin/reaper" ./consumer/cmd/reaper
+# The program has the same name, by which the benchmark counts its CPU time.
+ensure_released_source
+released=$cache/bin/released/reaper
+GOWORK=off go -C "$released_folder/source" build -buildvcs=false -o "$released" ./consumer/cmd/reaper
 # The benchmark's module follows the service's requirements. A copy of its
 # go.mod takes those changes, so that a run leaves the repository as it was.
 cp scripts/bench/go.mod "$cache/bin/bench.mod"
 sort -u go.sum scripts/bench/go.sum >"$cache/bin/bench.sum"
 go -C scripts/bench build -mod=mod -modfile="$cache/bin/bench.mod" -o "$cache/bin/bench" .
-exec "$cache/bin/bench" -reaper "$cache/bin/reaper" "$@"
+exec "$cache/bin/bench" -reaper "$cache/bin/reaper" -released "$released" "$@"

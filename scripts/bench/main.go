@@ -23,6 +23,7 @@ type options struct {
 	only        string
 	dir         string
 	reaper      string
+	released    string
 	settings    []string
 	timeout     time.Duration
 	verbose     bool
@@ -36,6 +37,7 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "measures to take, separated by commas: "+measureNames())
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "where the servers keep their data while they run")
 	flag.StringVar(&o.reaper, "reaper", "reaper", "the program to measure")
+	flag.StringVar(&o.released, "released", "", "the released program, for the measure of that name")
 	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "time limit of one run of one side")
 	flag.BoolVar(&o.verbose, "v", false, "print each process's CPU seconds, and Reaper's warnings")
 	flag.Func("set", "a `setting=value` for every Reaper process, such as purge.concurrency=4; may be repeated", func(s string) error {

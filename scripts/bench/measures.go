@@ -71,6 +71,8 @@ var measures = []measure{
 			result:  fmt.Sprintf("%.0f files/s, %.0f objects/s", files, files*float64(len(suffixes))), detail: r.times(ceiling),
 		}}
 	}},
+	{"released", []*side{releasedCeiling, ceiling}, releasedRows},
+	{"released-minio", []*side{releasedUnique, unique, releasedRewritten, rewritten}, releasedMinIORows},
 	{"costs", []*side{uniqueCosts, rewrittenCosts}, func(_ options, r results) []row {
 		return append(costRows("`unique_keys`", r.median(uniqueCosts)), costRows("the `rewritten` check", r.median(rewrittenCosts))...)
 	}},

@@ -34,6 +34,7 @@ type setup struct {
 	databaseURL string // if not the pipeline's own
 	processes   int    // if more than one
 	checkWrites bool   // leaves unique_keys off
+	released    bool   // runs the released program
 	settings    []string
 }
 
@@ -122,8 +123,13 @@ func (p *pipeline) startProcesses(ctx context.Context, how setup) error {
 		how.databaseURL = p.bench.postgres.URL(p.name)
 	}
 	env := append(how.storage.env(), "REAPER_CONFIG="+config, "REAPER_NATS_URL="+p.nats.URL(), "REAPER_DATABASE_URL="+how.databaseURL)
+	program := p.bench.reaper
+	if how.released {
+		program = p.bench.released
+	}
 	for i := range max(how.processes, 1) {
-		proc, err := p.bench.startReaper(ctx, filepath.Join(p.dir, fmt.Sprintf("reaper%d.log", i)), env, slices.Concat(p.bench.settings, how.settings))
+		logPath := filepath.Join(p.dir, fmt.Sprintf("reaper%d.log", i))
+		proc, err := p.bench.startReaper(ctx, program, logPath, env, slices.Concat(p.bench.settings, how.settings))
 		if err != nil {
 			return err
 		}

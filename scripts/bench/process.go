@@ -37,7 +37,7 @@ func (b *bench) command(ctx context.Context, env []string, program string, args 
 	return cmd
 }
 
-func (b *bench) startReaper(ctx context.Context, logPath string, env, args []string) (*process, error) {
+func (b *bench) startReaper(ctx context.Context, program, logPath string, env, args []string) (*process, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -52,13 +52,13 @@ func (b *bench) startReaper(ctx context.Context, logPath string, env, args []str
 	}
 	defer output.Close()
 	ctx, p.stop = context.WithCancel(ctx)
-	p.cmd = b.command(ctx, env, b.reaper, slices.Concat([]string{"run", "--http.listen", p.listen}, args)...)
+	p.cmd = b.command(ctx, env, program, slices.Concat([]string{"run", "--http.listen", p.listen}, args)...)
 	p.cmd.Stdout, p.cmd.Stderr = output, output
 	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }
 	p.cmd.WaitDelay = 15 * time.Second
 	if err := p.cmd.Start(); err != nil {
 		p.stop()
-		return nil, fmt.Errorf("-reaper: %w", err)
+		return nil, fmt.Errorf("start Reaper: %w", err)
 	}
 	go func() {
 		_ = p.cmd.Wait() // alive reports an early end

@@ -57,6 +57,11 @@ type sample struct {
 
 func (s sample) filesPerSecond() float64 { return float64(s.files) / s.took.Seconds() }
 
+// ownCPU is the time that Reaper and Postgres spent.
+func (s sample) ownCPU() time.Duration {
+	return time.Duration((s.cpu["reaper"] + s.cpu["postgres"]) * float64(time.Second))
+}
+
 func (s sample) describe(verbose bool) string {
 	text := fmt.Sprintf("%7.2f s", s.took.Seconds())
 	if s.files > 0 {
