@@ -274,8 +274,8 @@ func (w *pureWorld) evidence(item *pureItem, c *store.Cleanup) *guard.Evidence {
 			s.At = w.now
 			s.Objects = w.stored(a)
 		}
+		s.NoteWrites(s.Objects...)
 		for _, o := range s.Objects {
-			s.Written = s.Written.Join(guard.WrittenAt(o))
 			ask(s.PlaceOf(o))
 		}
 		e.Sightings = append(e.Sightings, s)

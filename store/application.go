@@ -28,27 +28,57 @@ func OpenApplication(url string, timeout time.Duration) (*Application, error) {
 // Close ends the pool's connections.
 func (a *Application) Close() error { return a.pool.Close() }
 
-// InUse runs a references query, read-only and under the timeout, and returns
-// the keys that it names. A row that is not one of the keys is an error: such a
-// query would otherwise seem to say that nothing is in use.
+// Question is a references query and the keys to ask it about.
+type Question struct {
+	Query string
+	Keys  []string
+}
+
+// InUse asks one question.
 func (a *Application) InUse(ctx context.Context, query string, keys []string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*a.timeout+10*time.Second)
+	answers, err := a.Ask(ctx, []Question{{query, keys}})
+	if err != nil {
+		return nil, err
+	}
+	return answers[0], nil
+}
+
+// Ask returns for each question the keys that its query names. The queries are read-only,
+// and each has the timeout. They share one snapshot, so a row that moves from one's table
+// to another's is seen by one of them. With an error come the answers before the one that failed.
+func (a *Application) Ask(ctx context.Context, questions []Question) ([][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(questions)+1)*a.timeout+10*time.Second)
 	defer cancel()
-	tx, err := a.pool.BeginTxx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelReadCommitted})
+	tx, err := a.pool.BeginTxx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }()
 	// With row_security off, a policy that would hide rows raises an error instead.
-	if _, err := tx.ExecContext(ctx, fmt.Sprintf(`SET LOCAL statement_timeout = %d; SET LOCAL row_security = off`, max(1, a.timeout.Milliseconds()))); err != nil {
+	setup := fmt.Sprintf(`SET LOCAL statement_timeout = %d; SET LOCAL row_security = off`, max(1, a.timeout.Milliseconds()))
+	if _, err := tx.ExecContext(ctx, setup); err != nil {
 		return nil, err
 	}
-	found, err := all[string](ctx, Reader{tx}, query, pq.StringArray(keys))
+	var answers [][]string
+	for _, q := range questions {
+		found, err := q.answer(ctx, Reader{tx})
+		if err != nil {
+			return answers, err
+		}
+		answers = append(answers, found)
+	}
+	return answers, nil
+}
+
+// answer fails on a row that is not one of the keys: such a query would
+// otherwise seem to say that nothing is in use.
+func (q Question) answer(ctx context.Context, r Reader) ([]string, error) {
+	found, err := all[string](ctx, r, q.Query, pq.StringArray(q.Keys))
 	if err != nil {
 		return nil, err
 	}
-	asked := make(map[string]bool, len(keys))
-	for _, key := range keys {
+	asked := make(map[string]bool, len(q.Keys))
+	for _, key := range q.Keys {
 		asked[key] = true
 	}
 	for _, key := range found {

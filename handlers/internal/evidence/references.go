@@ -82,18 +82,24 @@ func (c *Collector) askQueries(ctx context.Context, b Bucket, refs *References) 
 			spelt[bare] = append(spelt[bare], p)
 		}
 	}
+	if len(spelt) == 0 {
+		return nil
+	}
 	keys := slices.Collect(maps.Keys(spelt))
-	for i, query := range b.References {
+	var questions []store.Question
+	for _, query := range b.References {
 		for some := range slices.Chunk(keys, askedAtOnce) {
-			found, err := c.App.InUse(ctx, query, some)
-			if err != nil {
-				return guard.QueryError{Err: fmt.Errorf("references query %d of bucket %s failed: %w", i+1, b.Name, err)}
-			}
-			for _, key := range found {
-				for _, p := range spelt[key] {
-					refs.queried[p] = true
-				}
-			}
+			questions = append(questions, store.Question{Query: query, Keys: some})
+		}
+	}
+	answers, err := c.App.Ask(ctx, questions)
+	if err != nil {
+		number := slices.Index(b.References, questions[len(answers)].Query) + 1
+		return guard.QueryError{Err: fmt.Errorf("references query %d of bucket %s failed: %w", number, b.Name, err)}
+	}
+	for _, key := range slices.Concat(answers...) {
+		for _, p := range spelt[key] {
+			refs.queried[p] = true
 		}
 	}
 	return nil

@@ -53,7 +53,7 @@ func sightKey(ctx context.Context, bucket blob.Reader, plan *store.Plan, s *guar
 		}
 	}
 	s.Objects = []blob.Object{o}
-	s.Written = guard.WrittenAt(o)
+	s.NoteWrites(o)
 	return nil
 }
 
@@ -70,7 +70,7 @@ func (in *Inspector) sightListing(ctx context.Context, r request, s *guard.Sight
 			if err != nil {
 				return err
 			}
-			noteWritten(s, page)
+			s.NoteWrites(page...)
 			break
 		}
 	}
@@ -99,7 +99,7 @@ func (in *Inspector) readPages(ctx context.Context, r request, s *guard.Sighting
 			return err
 		}
 		s.Count += len(page)
-		noteWritten(s, page)
+		s.NoteWrites(page...)
 		room := min(pageLimit-len(s.Objects), len(page))
 		if !s.More {
 			s.Objects = append(s.Objects, page[:room]...)
@@ -148,14 +148,6 @@ func wholeKeys(page []blob.Object) (whole []blob.Object, cutShort bool) {
 		return page, true
 	}
 	return page[:last], false
-}
-
-func noteWritten(s *guard.Sighting, page []blob.Object) {
-	for _, o := range page {
-		if !o.DeleteMarker {
-			s.Written = s.Written.Join(guard.WrittenAt(o))
-		}
-	}
 }
 
 // noteLocks finds the strongest lock among versions that must be erased, and

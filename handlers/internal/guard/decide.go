@@ -195,7 +195,7 @@ func (j *judge) object(s Sighting, o blob.Object) Verdict {
 		v.Reason = Referenced
 	case !cutoff.IsZero() && WrittenAt(o).MayBeAfter(cutoff):
 		v.Reason = Rewritten
-	case keptInside(j.Case, place) == Referenced:
+	case wasReferenced(j.Case, s, place):
 		v.Reason = Referenced
 	default:
 		v.Reason = j.kept.reason(place)

@@ -53,6 +53,8 @@ type Sighting struct {
 	// Written spans all that was seen, also beyond the page. For a multipart
 	// upload it is when the last part arrived.
 	Written Span
+	// Newest is the first object that was seen, also beyond the page. Of a key's versions, stores list the newest first.
+	Newest blob.Object
 	// Count is how many objects a prefix has held at the least.
 	Count int
 	// Hidden says that a prefix lists as empty while an object has the folder's name,
@@ -60,6 +62,19 @@ type Sighting struct {
 	Hidden bool
 	// Lock is the strongest protection on a version that must be erased.
 	Lock blob.Lock
+}
+
+// NoteWrites adds objects that storage has shown to Written and Newest.
+func (s *Sighting) NoteWrites(objects ...blob.Object) {
+	for _, o := range objects {
+		if o.DeleteMarker {
+			continue
+		}
+		if s.Newest.Modified.IsZero() {
+			s.Newest = o
+		}
+		s.Written = s.Written.Join(WrittenAt(o))
+	}
 }
 
 // Asked reports whether storage answered.

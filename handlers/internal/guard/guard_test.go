@@ -47,12 +47,10 @@ func written(key string, at time.Time) blob.Object {
 // holds says what storage has at one of the artifacts.
 func (c *Case) holds(index int, objects ...blob.Object) {
 	s := &c.Evidence.Sightings[index]
-	s.Objects, s.Written = objects, Span{}
+	s.Objects, s.Written, s.Newest = objects, Span{}, blob.Object{}
+	s.NoteWrites(objects...)
 	for _, o := range objects {
 		c.Evidence.Vouched[s.PlaceOf(o)] = true
-		if !o.DeleteMarker {
-			s.Written = s.Written.Join(WrittenAt(o))
-		}
 	}
 }
 

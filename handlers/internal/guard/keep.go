@@ -114,13 +114,14 @@ func primariesKnown(c Case) bool {
 	return unknown == 0
 }
 
-// keptInside says why an earlier round kept this very key under a prefix.
-func keptInside(c Case, p store.Place) string {
-	earlier := c.Cleanup.Progress.KeptInside
-	if i := slices.IndexFunc(earlier, func(k events.Kept) bool { return PlaceOf(k) == p }); i >= 0 {
-		return earlier[i].Reason
-	}
-	return ""
+// wasReferenced reports whether an earlier round kept a listed key as referenced. Where
+// the prefix stands for such keys, any that an earlier pass over it has left may be one.
+func wasReferenced(c Case, s Sighting, key store.Place) bool {
+	progress := &c.Cleanup.Progress
+	listedBefore := progress.Listings[s.Index].Passes > 0
+	return slices.ContainsFunc(progress.KeptInside, func(k events.Kept) bool {
+		return k.Reason == Referenced && (PlaceOf(k) == key || PlaceOf(k) == s.Place && listedBefore)
+	})
 }
 
 // StillReferenced reports whether a cleanup is an unclaimed leftover of which nothing is free.

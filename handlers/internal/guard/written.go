@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,11 +55,7 @@ func backdated(c Case, s Sighting) bool {
 	if !s.IsPrimary() || s.CutoffMicros != 0 || plan.KeySize == nil {
 		return false
 	}
-	newest := slices.IndexFunc(s.Objects, func(o blob.Object) bool { return !o.DeleteMarker })
-	if newest < 0 {
-		return false
-	}
-	o := s.Objects[newest]
+	o := s.Newest
 	isMultipart := strings.Contains(o.ETag, "-")
 	return isMultipart && o.Size != *plan.KeySize && WrittenAt(o).MayBeAfter(plan.Cutoff.Add(-c.OrphanAge))
 }

@@ -56,7 +56,7 @@ func (r *rig) cases(_ context.Context, jobs []*job) ([]guard.Case, error) {
 		}
 		j.Evidence = &e
 		cases = append(cases, guard.Case{Now: time.Now(), Cleanup: j.Cleanup, Evidence: &e, Holds: r.holds,
-			Settings: guard.Settings{PurgeEnabled: true}})
+			Settings: guard.Settings{PurgeEnabled: true, OrphanAge: time.Hour}})
 	}
 	return cases, nil
 }

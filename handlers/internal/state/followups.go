@@ -131,6 +131,25 @@ func followUp(plan store.Plan, pass store.Pass, of string, at time.Time, artifac
 	return Cleanup{Part: string(pass) + "/" + of, Deadline: roundUp(at), Plan: Narrow(plan, artifacts)}, true
 }
 
+// sparing has a follow-up spare what the purge before it kept under its prefixes.
+// The reason may be out of its sight, as when a derivative was kept along with a former key.
+func sparing(c Cleanup, kept []events.Kept) Cleanup {
+	planned := func(p store.Place) bool {
+		_, found := find(c.Plan.Artifacts, store.Artifact{Place: p})
+		return found
+	}
+	var spared []store.Artifact
+	for place := range keptPlaces(kept) {
+		if !planned(place) && slices.ContainsFunc(place.Covering(), planned) {
+			spared = append(spared, store.Artifact{Place: place, Role: store.Source})
+		}
+	}
+	if len(spared) > 0 {
+		c.Plan.Artifacts = distinct(slices.Concat(c.Plan.Artifacts, spared))
+	}
+	return c
+}
+
 func keptPlaces(kept []events.Kept) map[store.Place]string {
 	places := make(map[store.Place]string, len(kept))
 	for _, k := range kept {

@@ -174,10 +174,10 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePa
 	s.follow(main, purges, r.spared)
 	// In the id's next life a transcoder may be writing to the same prefixes.
 	if second, ok := secondPass(main, *l.purge, r.deletion); ok && l.last {
-		s.follow(second, purges, r.spared)
+		s.follow(sparing(second, l.purge.Kept), purges, r.spared)
 	}
 	for _, late := range latePasses(main) {
-		s.follow(late, purges, r.spared)
+		s.follow(sparing(late, l.purge.Kept), purges, r.spared)
 	}
 }
 
@@ -203,7 +203,7 @@ func (s *State) follow(c Cleanup, purges map[string]*store.Purge, spared []Spare
 	outcome := *purge
 	outcome.Kept = withoutSpared(purge.Kept, c.Plan, spared)
 	if left, ok := leftover(c, outcome); ok {
-		s.follow(left, purges, spared)
+		s.follow(sparing(left, outcome.Kept), purges, spared)
 	}
 }
 
