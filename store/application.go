@@ -44,12 +44,26 @@ func (a *Application) InUse(ctx context.Context, query string, keys []string) ([
 }
 
 // Ask returns for each question the keys that its query names. The queries are read-only,
-// and each has the timeout. They share one snapshot, so a row that moves from one's table
-// to another's is seen by one of them. With an error come the answers before the one that failed.
+// and each has the timeout. With an error come the answers before the one that failed.
+//
+// Several questions are asked twice. In one snapshot, a row that moves from one's table to
+// another's is seen. But to a snapshot, a table that was since rewritten or reloaded looks empty.
 func (a *Application) Ask(ctx context.Context, questions []Question) ([][]string, error) {
+	answers, err := a.ask(ctx, sql.LevelReadCommitted, questions)
+	if err != nil || len(questions) < 2 {
+		return answers, err
+	}
+	inOneSnapshot, err := a.ask(ctx, sql.LevelRepeatableRead, questions)
+	for i := range inOneSnapshot {
+		inOneSnapshot[i] = append(inOneSnapshot[i], answers[i]...)
+	}
+	return inOneSnapshot, err
+}
+
+func (a *Application) ask(ctx context.Context, isolation sql.IsolationLevel, questions []Question) ([][]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(questions)+1)*a.timeout+10*time.Second)
 	defer cancel()
-	tx, err := a.pool.BeginTxx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
+	tx, err := a.pool.BeginTxx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: isolation})
 	if err != nil {
 		return nil, err
 	}

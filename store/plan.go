@@ -59,6 +59,8 @@ type Plan struct {
 	FreedFrom []string `json:"freed_from,omitempty"`
 	// SparesUploads says that a tenant was deleted by a release that left its unfinished uploads alone.
 	SparesUploads bool `json:"spares_uploads,omitempty"`
+	// KeptBefore is what an earlier cleanup kept under this one's prefixes. It stays that one's to deal with.
+	KeptBefore []Place `json:"kept_before,omitempty"`
 }
 
 // CutoffOf is the time after which an object at one of the plan's keys is someone else's.
@@ -83,7 +85,8 @@ func (p Plan) Equal(o Plan) bool {
 		p.CreatedAt.Equal(o.CreatedAt) && p.StartedAt.Equal(o.StartedAt) && p.Cutoff.Equal(o.Cutoff) &&
 		p.Quiet == o.Quiet && p.Erase == o.Erase && p.Unowned == o.Unowned && p.Swept == o.Swept && p.Unregistered == o.Unregistered &&
 		p.Rules == o.Rules && p.NameReused == o.NameReused && sameSize(p.KeySize, o.KeySize) &&
-		p.PrefixCutoff.Equal(o.PrefixCutoff) && slices.Equal(p.FreedFrom, o.FreedFrom) && p.SparesUploads == o.SparesUploads
+		p.PrefixCutoff.Equal(o.PrefixCutoff) && slices.Equal(p.FreedFrom, o.FreedFrom) && p.SparesUploads == o.SparesUploads &&
+		slices.Equal(p.KeptBefore, o.KeptBefore)
 }
 
 func sameSize(a, b *int64) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -102,7 +105,7 @@ func (p Plan) Weight() int {
 	if p.Kind == Tenant {
 		return BatchWeight // a whole namespace holds no other cleanup up
 	}
-	weight := 0
+	weight := len(p.KeptBefore)
 	for _, a := range p.Artifacts {
 		weight += 1 + a.textBytes()/bytesPerKey + strings.Count(a.Key, "/")/foldersPerKey
 		if a.Prefix {

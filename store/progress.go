@@ -61,6 +61,8 @@ type Listing struct {
 	// Passes counts the earlier passes that deleted something, and Objects what all of them deleted.
 	Passes  int `json:"passes,omitempty"`
 	Objects int `json:"objects,omitempty"`
+	// LastReferenced is the greatest key that was kept as referenced without being named in KeptInside.
+	LastReferenced string `json:"last_referenced,omitempty"`
 	// Hidden says that it listed as empty while an object had the folder's name.
 	Hidden bool `json:"hidden,omitempty"`
 }

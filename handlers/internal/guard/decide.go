@@ -166,7 +166,8 @@ func (j *judge) listing(verdicts []Verdict, s Sighting) []Verdict {
 }
 
 // ownedBy reports whether the listed artifact is the innermost that names a
-// key. Otherwise the key goes in the other one's turn, under that one's guards.
+// key. Otherwise the key goes in the other one's turn, under that one's guards,
+// or is left to the earlier cleanup that kept it.
 func (j *judge) ownedBy(s Sighting, p store.Place) bool {
 	if !s.Prefix {
 		return true
@@ -177,6 +178,9 @@ func (j *judge) ownedBy(s Sighting, p store.Place) bool {
 			if a.Deletable() {
 				j.planned[a.Place] = true
 			}
+		}
+		for _, kept := range j.Cleanup.Plan.KeptBefore {
+			j.planned[kept] = true
 		}
 	}
 	return !slices.ContainsFunc(p.Covering(), func(above store.Place) bool {

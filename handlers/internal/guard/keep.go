@@ -115,13 +115,13 @@ func primariesKnown(c Case) bool {
 }
 
 // wasReferenced reports whether an earlier round kept a listed key as referenced. Where
-// the prefix stands for such keys, any that an earlier pass over it has left may be one.
+// the prefix stands for such keys, any that is left before the last of them may be one.
 func wasReferenced(c Case, s Sighting, key store.Place) bool {
 	progress := &c.Cleanup.Progress
-	listedBefore := progress.Listings[s.Index].Passes > 0
-	return slices.ContainsFunc(progress.KeptInside, func(k events.Kept) bool {
-		return k.Reason == Referenced && (PlaceOf(k) == key || PlaceOf(k) == s.Place && listedBefore)
+	named := slices.ContainsFunc(progress.KeptInside, func(k events.Kept) bool {
+		return k.Reason == Referenced && PlaceOf(k) == key
 	})
+	return named || key.Key <= progress.Listings[s.Index].LastReferenced
 }
 
 // StillReferenced reports whether a cleanup is an unclaimed leftover of which nothing is free.

@@ -8,6 +8,7 @@ import (
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
+	"github.com/reaper/reaper/store/blob"
 )
 
 func TestABackdatedPrimaryKeepsItsDerivativesBeforeItsOwnTurn(t *testing.T) {
@@ -50,7 +51,12 @@ func TestMoreKeepsThanAReceiptNamesOutlastTheirUse(t *testing.T) {
 			r.named[key] = true
 		}
 		c := r.file("t/p/")
-		r.after(0, func() { clear(r.named) })
+		// The failure has the same page decided again.
+		r.beforeDelete = func(string) error {
+			clear(r.named)
+			r.beforeDelete = nil
+			return &blob.Error{Unanswered: true}
+		}
 		r.purge(c)
 		if !slices.Equal(r.keys(), used) {
 			t.Errorf("%d keys are left, want the %d that were seen in use", len(r.keys()), len(used))
@@ -90,6 +96,9 @@ func TestASecondPassSparesWhatWentWithAKeptFormerKey(t *testing.T) {
 				run(store.Main)
 				r.put("t/f/late-segment")
 				run(store.Second)
+				if kept := record.Purges[1].Kept; len(kept) > 0 {
+					t.Errorf("the second pass keeps %v, which is the first one's to deal with", kept)
+				}
 				if want := []string{"t/f/old.jpg", "t/old"}; !slices.Equal(r.keys(), want) {
 					t.Errorf("the bucket holds %q, want %q", r.keys(), want)
 				}

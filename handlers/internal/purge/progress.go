@@ -93,6 +93,10 @@ func (j *job) recordKept(v *guard.Verdict) {
 	}
 	if len(inside) < maxKeptInside && events.CheckKey(exact.Key) == nil {
 		k = exact
+	} else if v.Reason == guard.Referenced {
+		listing := j.Progress.Listings[v.Index]
+		listing.LastReferenced = max(listing.LastReferenced, exact.Key)
+		j.setListing(v.Index, listing)
 	}
 	if !slices.Contains(inside, k) {
 		j.Progress.KeptInside = append(inside, k)
@@ -198,12 +202,13 @@ func (j *job) turnPages() {
 			listing.After = s.Objects[len(s.Objects)-1].Key
 			j.steps++
 		case listing.Deleting:
-			listing = store.Listing{Passes: listing.Passes + 1, Objects: listing.Objects}
+			listing = fromTheStart(listing)
+			listing.Passes++
 			if listing.Passes > maxPasses {
 				j.failRefilled(s.Artifact)
 			}
 		case listing.Uncovered:
-			listing = store.Listing{Passes: listing.Passes, Objects: listing.Objects}
+			listing = fromTheStart(listing)
 		default:
 			listing.After, listing.Hidden = "", s.Hidden
 			j.countUnanswered(s.Index)
@@ -215,6 +220,11 @@ func (j *job) turnPages() {
 			j.listAgainAround(&guard.Verdict{Artifact: s.Artifact, Target: blob.Target{Key: s.Key}})
 		}
 	}
+}
+
+// fromTheStart begins another pass over a listing.
+func fromTheStart(l store.Listing) store.Listing {
+	return store.Listing{Passes: l.Passes, Objects: l.Objects, LastReferenced: l.LastReferenced}
 }
 
 var errRefilled = errors.New("something still writes there, or storage lists what it has deleted")

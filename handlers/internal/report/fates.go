@@ -91,15 +91,8 @@ func fates(st state.State, open []*outlook) []Fate {
 				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions || p.Unlisted && a.Prefix})
 			}
 		}
-		// What a follow-up only spared has its fate from the purge that kept it first.
-		spared := map[store.Place]bool{}
-		for _, a := range plan.Artifacts {
-			spared[a.Place] = a.Role == store.Source && plan.Pass != store.Main
-		}
 		for _, k := range p.Kept {
-			if a := keptArtifact(k); !spared[a.Place] {
-				set(Fate{Artifact: a, Fate: fateKept, At: p.FinishedAt, Reason: k.Reason})
-			}
+			set(Fate{Artifact: keptArtifact(k), Fate: fateKept, At: p.FinishedAt, Reason: k.Reason})
 		}
 	}
 	for _, d := range st.Done {

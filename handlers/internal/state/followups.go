@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -131,23 +132,40 @@ func followUp(plan store.Plan, pass store.Pass, of string, at time.Time, artifac
 	return Cleanup{Part: string(pass) + "/" + of, Deadline: roundUp(at), Plan: Narrow(plan, artifacts)}, true
 }
 
-// sparing has a follow-up spare what the purge before it kept under its prefixes.
-// The reason may be out of its sight, as when a derivative was kept along with a former key.
-func sparing(c Cleanup, kept []events.Kept) Cleanup {
-	planned := func(p store.Place) bool {
-		_, found := find(c.Plan.Artifacts, store.Artifact{Place: p})
-		return found
-	}
-	var spared []store.Artifact
+// keeps is what a purge kept, in the order of a plan's artifacts.
+type keeps []store.Artifact
+
+func keepsOf(kept []events.Kept) keeps {
+	var all []store.Artifact
 	for place := range keptPlaces(kept) {
-		if !planned(place) && slices.ContainsFunc(place.Covering(), planned) {
-			spared = append(spared, store.Artifact{Place: place, Role: store.Source})
+		all = append(all, store.Artifact{Place: place})
+	}
+	return distinct(all)
+}
+
+// sparedBy has a follow-up leave alone what was kept under its prefixes. The reason
+// may be out of its sight, as when a derivative was kept along with a former key.
+func (k keeps) sparedBy(c Cleanup) Cleanup {
+	c.Plan.KeptBefore = slices.Clip(c.Plan.KeptBefore)
+	for _, folder := range c.Plan.Artifacts {
+		if !folder.Prefix || !folder.Deletable() {
+			continue
+		}
+		first, _ := slices.BinarySearchFunc(k, folder, comparePlaces)
+		for _, kept := range k[first:] {
+			if kept.Bucket != folder.Bucket || !strings.HasPrefix(kept.Key, folder.Key) {
+				break
+			}
+			if own, planned := find(c.Plan.Artifacts, kept); !planned || !own.Deletable() {
+				c.Plan.KeptBefore = append(c.Plan.KeptBefore, kept.Place)
+			}
 		}
 	}
-	if len(spared) > 0 {
-		c.Plan.Artifacts = distinct(slices.Concat(c.Plan.Artifacts, spared))
-	}
 	return c
+}
+
+func hasPrefix(plan store.Plan) bool {
+	return slices.ContainsFunc(plan.Artifacts, func(a store.Artifact) bool { return a.Prefix })
 }
 
 func keptPlaces(kept []events.Kept) map[store.Place]string {

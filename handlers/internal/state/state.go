@@ -172,12 +172,16 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePa
 	}
 	main := Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}
 	s.follow(main, purges, r.spared)
+	kept := keepsOf(l.purge.Kept)
 	// In the id's next life a transcoder may be writing to the same prefixes.
 	if second, ok := secondPass(main, *l.purge, r.deletion); ok && l.last {
-		s.follow(sparing(second, l.purge.Kept), purges, r.spared)
+		s.follow(kept.sparedBy(second), purges, r.spared)
 	}
 	for _, late := range latePasses(main) {
-		s.follow(sparing(late, l.purge.Kept), purges, r.spared)
+		// What to spare under a prefix is known only once the main purge has finished.
+		if s.Status == store.Purged || !hasPrefix(late.Plan) {
+			s.follow(kept.sparedBy(late), purges, r.spared)
+		}
 	}
 }
 
@@ -203,7 +207,7 @@ func (s *State) follow(c Cleanup, purges map[string]*store.Purge, spared []Spare
 	outcome := *purge
 	outcome.Kept = withoutSpared(purge.Kept, c.Plan, spared)
 	if left, ok := leftover(c, outcome); ok {
-		s.follow(sparing(left, outcome.Kept), purges, spared)
+		s.follow(keepsOf(outcome.Kept).sparedBy(left), purges, spared)
 	}
 }
 
