@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -84,8 +85,8 @@ type placed struct {
 	fact store.Fact
 }
 
-// Apply records a batch of events in one transaction, and those about whole scopes or large items
-// in others. Once it returns nil every message is committed, as a fact or as a dead letter, and may be acked.
+// Apply records a batch of events in one or two transactions, and those about whole scopes or large
+// items in others. Once it returns nil every message is committed, as a fact or as a dead letter, and may be acked.
 func (h *Handlers) Apply(ctx context.Context, messages []Message) (Applied, error) {
 	var total Applied
 	err := h.readAll(ctx, messages, func(effects []effect) error { return h.applyAll(ctx, effects, false, &total) })
@@ -108,6 +109,7 @@ func (h *Handlers) applyAll(ctx context.Context, effects []effect, dryRun bool, 
 }
 
 func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect, dryRun bool, total *Applied) error {
+	var counting sync.Mutex
 	commit := func(batch []effect) error {
 		var admitted []effect
 		var dead []store.DeadLetter
@@ -135,10 +137,14 @@ func (h *Handlers) apply(ctx context.Context, mode store.Mode, effects []effect,
 			h.logDead(dead)
 			h.observer.Applied(began, arrivals(batch, admitted, dead))
 		}
-		total.New, total.Dead, total.Skipped = total.New+news, total.Dead+len(dead), total.Skipped+len(batch)-len(admitted)
+		counting.Lock()
+		defer counting.Unlock()
+		total.New += news
+		total.Dead += len(dead)
+		total.Skipped += len(batch) - len(admitted)
 		return nil
 	}
-	return ledger.InParts(ctx, h.db.Reader, effects, effect.refs, commit, func(e effect, err error) error {
+	return ledger.InHalves(ctx, h.db.Reader, effects, effect.refs, commit, func(e effect, err error) error {
 		refusal := fmt.Errorf("the database refused this event: %w", err)
 		return commit([]effect{{message: e.message, mapped: e.mapped, trace: e.trace, refusal: refusal}})
 	})

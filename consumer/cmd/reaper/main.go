@@ -12,7 +12,7 @@ import (
 func main() {
 	// The live heap is a few megabytes, so the default would collect all the time.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
+		debug.SetGCPercent(400)
 	}
 	// Near this soft limit the collector works harder, so that the garbage of large batches does not pile up.
 	if os.Getenv("GOMEMLIMIT") == "" {

@@ -14,15 +14,19 @@ const maxBatchBytes = 2 << 20
 // first, so that they never wait for a large one. Those of one large item stay
 // together, so that it is read once.
 func Split[T any](ctx context.Context, r store.Reader, batch []T, refsOf func(T) []store.Ref) ([][]T, error) {
-	var refs []store.Ref
-	for _, element := range batch {
-		refs = append(refs, refsOf(element)...)
-	}
-	sizes, err := r.LargeItems(ctx, refs)
+	sizes, err := r.LargeItems(ctx, allRefs(batch, refsOf))
 	if err != nil {
 		return nil, err
 	}
 	return splitBySize(batch, refsOf, sizes), nil
+}
+
+func allRefs[T any](batch []T, refsOf func(T) []store.Ref) []store.Ref {
+	var refs []store.Ref
+	for _, element := range batch {
+		refs = append(refs, refsOf(element)...)
+	}
+	return refs
 }
 
 func splitBySize[T any](batch []T, refsOf func(T) []store.Ref, sizes map[store.Ref]int) [][]T {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,29 @@ func TestSplitPutsSmallItemsFirstAndBoundsTheLargeOnes(t *testing.T) {
 	} {
 		if got := fmt.Sprint(splitBySize(strings.Fields(batch), refsOf, sizes)); got != want {
 			t.Errorf("%q: got %s, want %s", batch, got, want)
+		}
+	}
+}
+
+func TestHalvingKeepsAnItemsEventsTogetherAndInOrder(t *testing.T) {
+	const items = 100
+	refsOf := func(event int) []store.Ref { return []store.Ref{{Name: fmt.Sprint(event % items)}} }
+	events := make([]int, 3*items)
+	for i := range events {
+		events[i] = i
+	}
+	halves := halve(events, refsOf)
+	if len(halves[0])+len(halves[1]) != len(events) {
+		t.Fatalf("the halves have %d and %d of %d events", len(halves[0]), len(halves[1]), len(events))
+	}
+	for _, half := range halves {
+		if len(half) < items || !slices.IsSorted(half) {
+			t.Errorf("a half is too small or out of order: %v", half)
+		}
+		for _, event := range half {
+			if !slices.Contains(half, (event+items)%len(events)) {
+				t.Errorf("event %d was parted from the next of its item", event)
+			}
 		}
 	}
 }
