@@ -140,6 +140,25 @@ func (k fileKeys) eachGiver(visit func(f *store.Fact, key store.Place)) {
 	}
 }
 
+// timeline returns a function that gives the key which the file had at the time of any event.
+func (k fileKeys) timeline() func(*store.Fact) store.Place {
+	var steps []*store.Fact
+	var keys []store.Place
+	k.eachGiver(func(f *store.Fact, key store.Place) {
+		if !k.echoes[f] {
+			steps = append(steps, f)
+			keys = append(keys, key)
+		}
+	})
+	return func(f *store.Fact) store.Place {
+		if len(steps) == 0 {
+			return k.current
+		}
+		next := sort.Search(len(steps), func(i int) bool { return compareGivers(steps[i], f) > 0 })
+		return keys[max(next-1, 0)]
+	}
+}
+
 func namesKey(f *store.Fact) bool { return slices.ContainsFunc(f.Artifacts, isPrimary) }
 
 // formerCutoffs gives each key but the current one the time after which an object

@@ -25,6 +25,7 @@ func lateFilePasses(tenant string, main Cleanup, l life, r reading, scopes Scope
 	slices.SortFunc(registrations, compareGivers)
 	watched := main.Plan
 	watched.Artifacts = without(main.Plan.Artifacts, func(a store.Artifact) bool { return !a.IsPrimary() })
+	keyAt := r.keys.timeline()
 
 	var all []Cleanup
 	for _, f := range l.late {
@@ -45,9 +46,13 @@ func lateFilePasses(tenant string, main Cleanup, l life, r reading, scopes Scope
 		if isTranscode && !plan.PrefixCutoff.IsZero() {
 			plan.PrefixCutoff = latest(plan.PrefixCutoff, f.Time().Add(r.deletion.Safety))
 		}
-		if key, named := keyOf(f); named && r.keys.current == (store.Place{}) {
+		key, named := keyOf(f)
+		if !named {
+			key = keyAt(f)
+		}
+		if named && r.keys.current == (store.Place{}) {
 			plan.KeySize = f.Size
-		} else if named && key != r.keys.current {
+		} else if key != r.keys.current {
 			cutoff := earliest(formerCutoff(f, registrations, true), plan.Cutoff).UnixMicro()
 			if former, planned := find(main.Plan.Artifacts, store.Artifact{Place: key}); planned {
 				cutoff = former.CutoffMicros

@@ -271,6 +271,29 @@ func TestEventsThatComeAfterTheClaim(t *testing.T) {
 	}
 }
 
+func TestALateTranscodeIsJudgedAsOneThatCameInTime(t *testing.T) {
+	purge := store.Purge{Part: "main", ClaimedAt: at(109), FinishedAt: at(150)}
+	transcode := func(second int, output string) store.Fact {
+		f := event(events.SubjectTranscodeCompleted, second, "", output)
+		f.Artifacts[0].Prefix = strings.HasSuffix(output, "/")
+		f.Seen = at(120)
+		return f
+	}
+	for name, c := range map[string]struct {
+		late store.Fact
+		want string
+	}{
+		"of the former key":                  {transcode(2, "d"), "d<5 at 2"},
+		"of the current key":                 {transcode(6, "d"), "d<9 at 6"},
+		"a prefix waits for the purge's end": {transcode(6, "hls/"), "hls/<9 at 150"},
+	} {
+		s := place(store.File, facts{register(1, "old", "d"), register(5, "new"), remove(9, "new"), c.late}, purge)
+		if told(s) != c.want {
+			t.Errorf("%s: got %q, want %q", name, told(s), c.want)
+		}
+	}
+}
+
 func TestWhatWasRegisteredAgainAndKeptIsNoOrphan(t *testing.T) {
 	purge := store.Purge{Part: "main", ClaimedAt: at(101), FinishedAt: at(101), Kept: []events.Kept{{Key: "a", Reason: "rewritten"}}}
 	again := facts{remove(1, "a"), register(5, "a")}

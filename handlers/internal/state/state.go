@@ -179,9 +179,14 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePa
 	}
 	for _, late := range latePasses(main) {
 		// What to spare under a prefix is known only once the main purge has finished.
-		if s.Status == store.Purged || !hasPrefix(late.Plan) {
-			s.follow(kept.sparedBy(late), purges, r.spared)
+		// Snapshots that are taken until then may name the pass's keys.
+		if hasPrefix(late.Plan) {
+			if s.Status != store.Purged {
+				continue
+			}
+			late.Deadline = latest(late.Deadline, roundUp(l.purge.FinishedAt))
 		}
+		s.follow(kept.sparedBy(late), purges, r.spared)
 	}
 }
 
