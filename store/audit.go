@@ -28,8 +28,15 @@ type Detail struct {
 	DeadLetter int64  `json:"dead_letter,omitempty"`
 }
 
+var auditFields = columns[Entry]{
+	textColumn("action", func(e Entry) string { return e.Action }),
+	textColumn("tenant_id", func(e Entry) string { return e.Tenant }),
+	optionalColumn("event_id", func(e Entry) string { return e.EventID }),
+	jsonColumn("detail", "jsonb", func(e Entry) *Detail { return &e.Detail }),
+}
+
 // Audit appends entries to the log, in order.
 func (tx *Tx) Audit(ctx context.Context, entries []Entry) error {
-	return write(ctx, tx.Reader, `INSERT INTO reaper.audit (action, tenant_id, event_id, detail)
-		SELECT * FROM json_to_recordset($1) AS e (action text, tenant_id text, event_id text, detail jsonb)`, entries)
+	return auditFields.write(ctx, tx.Reader, `INSERT INTO reaper.audit (action, tenant_id, event_id, detail)
+		SELECT * FROM `+auditFields.rows(), entries)
 }

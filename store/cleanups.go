@@ -77,48 +77,58 @@ func (tx *Tx) LockCleanups(ctx context.Context, items []int64) ([]*Cleanup, erro
 	return all[*Cleanup](ctx, tx.Reader, cleanupsByItem+` FOR UPDATE`, pq.Int64Array(items))
 }
 
-type cleanupRow struct {
-	*Cleanup
-	Plan      *Plan  `json:"plan,omitempty"`
-	ProjectID string `json:"project_id"`
-	Weight    int    `json:"weight"`
-	Bytes     int64  `json:"bytes"`
+// cleanupFields has no plan for a cleanup whose plan is as stored.
+var cleanupFields = columns[*Cleanup]{
+	numberColumn("id", func(c *Cleanup) int64 { return c.ID }),
+	numberColumn("item_id", func(c *Cleanup) int64 { return c.ItemID }),
+	textColumn("tenant_id", func(c *Cleanup) string { return c.Tenant }),
+	textColumn("project_id", func(c *Cleanup) string { return c.Plan.ProjectID }),
+	textColumn("part", func(c *Cleanup) string { return c.Part }),
+	numberColumn("weight", (*Cleanup).weight),
+	numberColumn("bytes", (*Cleanup).declaredBytes),
+	timeColumn("deadline", func(c *Cleanup) time.Time { return c.Deadline }),
+	timeColumn("due_at", func(c *Cleanup) time.Time { return c.DueAt }),
+	textColumn("reason", func(c *Cleanup) string { return c.Reason }),
+	textColumn("detail", func(c *Cleanup) string { return Text(c.Detail) }),
+	optionalColumn("wake", func(c *Cleanup) string { return c.Wake }),
+	numberColumn("attempts", func(c *Cleanup) int64 { return int64(c.Attempts) }),
+	optionalColumn("token", func(c *Cleanup) string { return c.Token }),
+	timeColumn("lease_until", func(c *Cleanup) time.Time { return c.LeaseUntil }),
+	namesColumn("tombstones", func(c *Cleanup) pq.Int64Array { return c.Tombstones }),
+	jsonColumn("plan", "json", func(c *Cleanup) *Plan { return onlyIf(c.NewPlan, &c.Plan) }),
+	jsonColumn("progress", "json", func(c *Cleanup) *Progress { return &c.Progress }),
 }
 
-func cleanupRows(cleanups []*Cleanup) []cleanupRow {
-	rows := make([]cleanupRow, len(cleanups))
-	for i, c := range cleanups {
-		c.Detail = Text(c.Detail)
-		rows[i] = cleanupRow{Cleanup: c, ProjectID: c.Plan.ProjectID, Weight: c.Plan.Weight()}
-		if c.Alone {
-			rows[i].Weight = max(rows[i].Weight, BatchWeight)
-		}
-		if c.NewPlan {
-			rows[i].Plan = &c.Plan
-		}
-		if c.Plan.Size != nil {
-			rows[i].Bytes = *c.Plan.Size
-		}
+func (c *Cleanup) weight() int64 {
+	if c.Alone {
+		return int64(max(c.Plan.Weight(), BatchWeight))
 	}
-	return rows
+	return int64(c.Plan.Weight())
+}
+
+func (c *Cleanup) declaredBytes() int64 {
+	if c.Plan.Size == nil {
+		return 0
+	}
+	return *c.Plan.Size
 }
 
 // InsertCleanups stores new cleanups.
 func (tx *Tx) InsertCleanups(ctx context.Context, cleanups []*Cleanup) error {
-	return write(ctx, tx.Reader, `
+	return cleanupFields.write(ctx, tx.Reader, `
 		INSERT INTO reaper.cleanups (item_id, tenant_id, project_id, part, weight, bytes, deadline, due_at, reason, detail, attempts, plan, progress)
 		SELECT item_id, tenant_id, project_id, part, weight, bytes, deadline, due_at, reason, detail, attempts, plan, progress
-		FROM json_populate_recordset(NULL::reaper.cleanups, $1)`, cleanupRows(cleanups))
+		FROM `+cleanupFields.rows(), cleanups)
 }
 
 // UpdateCleanups stores cleanups that this transaction has locked.
 func (tx *Tx) UpdateCleanups(ctx context.Context, cleanups []*Cleanup) error {
-	return write(ctx, tx.Reader, `
+	return cleanupFields.write(ctx, tx.Reader, `
 		UPDATE reaper.cleanups c SET project_id = n.project_id, weight = n.weight, bytes = n.bytes, deadline = n.deadline, due_at = n.due_at,
 			sent_at = NULL, reason = n.reason, detail = n.detail, wake = n.wake, attempts = n.attempts, token = n.token,
 			lease_until = n.lease_until, tombstones = n.tombstones, plan = coalesce(n.plan, c.plan), progress = n.progress
-		FROM json_populate_recordset(NULL::reaper.cleanups, $1) n
-		WHERE c.id = n.id`, cleanupRows(cleanups))
+		FROM `+cleanupFields.rows()+`
+		WHERE c.id = n.id`, cleanups)
 }
 
 // DeleteCleanups removes cleanups that finished or were cancelled.

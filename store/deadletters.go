@@ -146,8 +146,18 @@ type Precedent struct {
 
 // Precedents returns those of the messages that have a dead letter or lie behind the horizon.
 func (tx *Tx) Precedents(ctx context.Context, messages []Stored) ([]Precedent, error) {
+	var oldest time.Time
 	for i := range messages {
 		messages[i].At = messages[i].At.Truncate(time.Microsecond)
+		if i == 0 || messages[i].At.Before(oldest) {
+			oldest = messages[i].At
+		}
+	}
+	// Most batches can have none, which is cheaper to find out for all of them at once.
+	possible, err := one[bool](ctx, tx.Reader, `SELECT (SELECT min(id) FROM reaper.dead_letters) IS NOT NULL
+		OR EXISTS (SELECT FROM reaper.horizon WHERE before > $1)`, oldest)
+	if !possible {
+		return nil, err
 	}
 	return over[Precedent](ctx, tx.Reader, `SELECT * FROM (
 		SELECT m.place - 1 AS index, coalesce(d.id, 0) AS dead_letter, coalesce(d.resolution, '') AS resolution,

@@ -87,20 +87,32 @@ type Item struct {
 	SameFacts bool `db:"-" json:"-"`
 }
 
-type itemRow struct {
-	*Item
-	Record *Record `json:"record,omitempty"`
-	Purges Purges  `json:"purges,omitempty"`
+var refFields = columns[Ref]{
+	textColumn("tenant_id", func(r Ref) string { return r.Tenant }),
+	textColumn("kind", func(r Ref) string { return string(r.Kind) }),
+	textColumn("name", func(r Ref) string { return r.Name }),
 }
 
-func itemRows(items []*Item) []itemRow {
-	rows := make([]itemRow, len(items))
-	for i, item := range items {
-		if rows[i] = (itemRow{Item: item, Purges: item.Record.Purges}); !item.SameFacts {
-			rows[i].Record = &item.Record
-		}
-	}
-	return rows
+// itemFields has no record for an item whose facts are as stored.
+var itemFields = columns[*Item]{
+	numberColumn("id", func(i *Item) int64 { return i.ID }),
+	textColumn("tenant_id", func(i *Item) string { return i.Tenant }),
+	textColumn("kind", func(i *Item) string { return string(i.Kind) }),
+	textColumn("name", func(i *Item) string { return i.Name }),
+	textColumn("status", func(i *Item) string { return string(i.Status) }),
+	textColumn("project_id", func(i *Item) string { return i.ProjectID }),
+	textColumn("file_id", func(i *Item) string { return i.FileID }),
+	timeColumn("deleted_at", func(i *Item) time.Time { return i.DeletedAt }),
+	timeColumn("purge_after", func(i *Item) time.Time { return i.PurgeAfter }),
+	timeColumn("purged_at", func(i *Item) time.Time { return i.PurgedAt }),
+	timeColumn("shares_from", func(i *Item) time.Time { return i.SharesFrom }),
+	numberColumn("used", func(i *Item) int64 { return i.Used }),
+	numberColumn("reserved", func(i *Item) int64 { return i.Reserved }),
+	numberColumn("trashed", func(i *Item) int64 { return i.Trashed }),
+	flagColumn("remains", func(i *Item) bool { return i.Remains }),
+	namesColumn("protects", func(i *Item) pq.Int64Array { return i.Protects }),
+	jsonColumn("record", "json", func(i *Item) *Record { return onlyIf(!i.SameFacts, &i.Record) }),
+	jsonColumn("purges", "json", func(i *Item) *Purges { return onlyIf(len(i.Record.Purges) > 0, &i.Record.Purges) }),
 }
 
 var itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, i.file_id, ` +
@@ -108,18 +120,18 @@ var itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, i.
 	orZero("i.shares_from") + `, i.used, i.reserved, i.trashed, i.remains, i.protects, i.record, i.purges AS "record.purges"`
 
 var itemsByRef = `SELECT ` + itemColumns + ` FROM reaper.items i WHERE i.id = ANY (ARRAY(
-	SELECT (SELECT id FROM reaper.items x WHERE (x.tenant_id, x.kind, x.name) = (r.tenant_id, r.kind, r.name))
-	FROM json_to_recordset($1) AS r (tenant_id text, kind text, name text)))
+	SELECT (SELECT id FROM reaper.items x WHERE (x.tenant_id, x.kind, x.name) = (n.tenant_id, n.kind, n.name))
+	FROM ` + refFields.rows() + `))
 	ORDER BY i.id`
 
 // Items reads those of the items that exist.
 func (r Reader) Items(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return over[*Item](ctx, r, itemsByRef, refs)
+	return overColumns[*Item](ctx, r, itemsByRef, refFields, refs)
 }
 
 // LockItems reads and locks those of the items that exist.
 func (tx *Tx) LockItems(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return over[*Item](ctx, tx.Reader, itemsByRef+` FOR UPDATE`, refs)
+	return overColumns[*Item](ctx, tx.Reader, itemsByRef+` FOR UPDATE`, refFields, refs)
 }
 
 // LargeItems returns the size in bytes of those of the items whose record is large. It reads no record.
@@ -156,15 +168,15 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 		ID int64 `db:"id"`
 		Ref
 	}
-	rows, err := over[row](ctx, tx.Reader, `
+	rows, err := overColumns[row](ctx, tx.Reader, `
 		INSERT INTO reaper.items (tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
 			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, large_bytes)
 		SELECT tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
 			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, `+largeBytes+`
-		FROM json_populate_recordset(NULL::reaper.items, $1) n
+		FROM `+itemFields.rows()+`
 		ORDER BY tenant_id COLLATE "C", kind COLLATE "C", name COLLATE "C"
 		ON CONFLICT DO NOTHING
-		RETURNING id, tenant_id, kind, name`, itemRows(items))
+		RETURNING id, tenant_id, kind, name`, itemFields, items)
 	if err != nil {
 		return err
 	}
@@ -183,12 +195,12 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 
 // UpdateItems stores items that this transaction has locked.
 func (tx *Tx) UpdateItems(ctx context.Context, items []*Item) error {
-	return write(ctx, tx.Reader, `
+	return itemFields.write(ctx, tx.Reader, `
 		UPDATE reaper.items i SET status = n.status, project_id = n.project_id, file_id = n.file_id,
 			deleted_at = n.deleted_at, purge_after = n.purge_after, purged_at = n.purged_at,
 			shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
 			remains = n.remains, protects = n.protects, record = coalesce(n.record, i.record), purges = n.purges,
 			large_bytes = coalesce(`+largeBytes+`, i.large_bytes)
-		FROM json_populate_recordset(NULL::reaper.items, $1) n
-		WHERE i.id = n.id`, itemRows(items))
+		FROM `+itemFields.rows()+`
+		WHERE i.id = n.id`, items)
 }

@@ -35,6 +35,14 @@ type ShareSpan struct {
 
 // CountShares returns one count for each span, in order.
 func (r Reader) CountShares(ctx context.Context, spans []ShareSpan) ([]int, error) {
+	if len(spans) == 0 {
+		return nil, nil
+	}
+	// Many applications report no shares.
+	some, err := one[bool](ctx, r, `SELECT min(tenant_id) IS NOT NULL FROM reaper.shares`)
+	if !some {
+		return make([]int, len(spans)), err
+	}
 	return over[int](ctx, r, `
 		SELECT (SELECT count(DISTINCT share_id) FROM reaper.shares s
 			WHERE (s.tenant_id, s.file_id) = (f.tenant_id, f.file_id) AND s.shared_at >= f.since)

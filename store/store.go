@@ -53,6 +53,8 @@ func openPool(url string, conns int) (*sqlx.DB, error) {
 	if cfg.ApplicationName == "" {
 		cfg.ApplicationName = "reaper"
 	}
+	// A statement and its parameters then go in one round trip.
+	cfg.BinaryParameters = true
 	connector, err := pq.NewConnectorConfig(cfg)
 	if err != nil {
 		return nil, err
