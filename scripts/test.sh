@@ -3,6 +3,7 @@
 # promtool and Chromium, installing what is missing. Arguments go to `go test`, as in:
 #   scripts/test.sh -run Restore -v
 #   scripts/test.sh ./store/blob -run Conformance
+#   scripts/test.sh -race
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/prerequisites.sh
@@ -11,12 +12,10 @@ require_go
 ensure_test_tools
 ensure_minio
 
-race=-race
-compiler=$(go env CC)
-if [ "$(go env CGO_ENABLED)" != 1 ] || ! have "${compiler%% *}"; then
-	say "The race detector is off: it needs cgo and a C compiler."
-	race=-race=false
-fi
+race=-race=false
+case " $* " in
+*" -race "*) race=-race ;;
+esac
 
 names_a_package() {
 	module=$(go list -m)
