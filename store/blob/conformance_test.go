@@ -169,31 +169,33 @@ func multipart(t *testing.T, f fixture) {
 		}
 		return
 	}
+	// The key is this bucket's own, since some MinIO releases list other buckets' uploads too.
+	key := "u/" + f.name
 	open := func() (all []blob.Upload) {
 		for page, err := range f.Uploads(ctx) {
 			must(t, err)
 			all = append(all, page...)
 		}
-		return all
+		return slices.DeleteFunc(all, func(u blob.Upload) bool { return u.Key != key })
 	}
-	f.put("u/a")
+	f.put(key)
 	before := time.Now().Add(-2 * time.Second)
 	core := minio.Core{Client: f.client}
-	id, err := core.NewMultipartUpload(ctx, f.name, "u/a", minio.PutObjectOptions{})
+	id, err := core.NewMultipartUpload(ctx, f.name, key, minio.PutObjectOptions{})
 	must(t, err)
-	_, err = core.PutObjectPart(ctx, f.name, "u/a", id, 1, strings.NewReader("x"), 1, minio.PutObjectPartOptions{})
+	_, err = core.PutObjectPart(ctx, f.name, key, id, 1, strings.NewReader("x"), 1, minio.PutObjectPartOptions{})
 	must(t, err)
-	if all := open(); len(all) != 1 || all[0].Key != "u/a" || all[0].Started.Before(before) {
+	if all := open(); len(all) != 1 || all[0].Key != key || all[0].Started.Before(before) {
 		t.Errorf("open uploads: %+v", all)
 	}
-	if at, found, err := f.LastPart(ctx, "u/a", id); !found || err != nil || at.Before(before) {
+	if at, found, err := f.LastPart(ctx, key, id); !found || err != nil || at.Before(before) {
 		t.Errorf("last part: %v, %v, %v", at, found, err)
 	}
-	must(t, f.Abort(ctx, "u/a", id), f.Abort(ctx, "u/a", id))
+	must(t, f.Abort(ctx, key, id), f.Abort(ctx, key, id))
 	if all := open(); len(all) != 0 {
 		t.Errorf("after the abort: %+v", all)
 	}
-	f.want(t, "u/a")
+	f.want(t, key)
 }
 
 func versionsAndLocks(t *testing.T, f fixture) {

@@ -182,6 +182,8 @@ func (f *infraiServer) list(r *http.Request) infraiData {
 	})
 	keys = slices.DeleteFunc(keys, func(key string) bool { return !f.terse && !strings.HasPrefix(key, r.FormValue("prefix")) })
 	from, _ := strconv.Atoi(r.FormValue("cursor"))
+	// Keys may have been deleted since the cursor was given out.
+	from = min(from, len(keys))
 	data := infraiData{Items: []infraiItem{}}
 	for _, key := range keys[from:min(len(keys), from+pageSize)] {
 		data.Items = append(data.Items, f.item(key))
