@@ -31,8 +31,12 @@ type Config struct {
 type NATS struct {
 	URL           string        `key:"url" help:"NATS servers, separated by commas"`
 	SubjectPrefix string        `key:"subject_prefix" help:"put before every subject"`
+	Deployment    string        `key:"deployment" help:"name that sets this deployment's streams apart from others in the account"`
+	Domain        string        `key:"domain" help:"JetStream domain"`
+	EmbeddedDir   string        `key:"embedded_dir" help:"folder in which run hosts JetStream itself"`
 	Replicas      int           `key:"replicas" help:"replicas of the streams that Reaper creates"`
 	MaxAge        time.Duration `key:"max_age" help:"how long those streams keep a message"`
+	MaxBytes      Bytes         `key:"max_bytes" help:"largest size of each of those streams, such as 10GiB; 0 is no limit"`
 	Creds         string        `key:"creds" help:"path of a NATS credentials file"`
 	User          string        `key:"user" help:"NATS user name"`
 	Password      string        `key:"password" help:"that user's password"`
@@ -118,6 +122,9 @@ type Bucket struct {
 
 	Unconditional Negated `key:"conditional_deletes"`
 }
+
+// Bytes is a size, written as a number or with a unit.
+type Bytes int64
 
 // Negated holds the opposite of what its key says, so that a setting that is on by default is on in a zero value.
 type Negated bool

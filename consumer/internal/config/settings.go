@@ -3,10 +3,13 @@ package config
 import (
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/reaper/reaper/events"
 )
@@ -94,6 +97,8 @@ func assign(field reflect.Value, text string) (err error) {
 		if *into, err = strconv.Atoi(strings.ReplaceAll(word, "_", "")); err != nil {
 			err = fmt.Errorf("%.40q is not a whole number", word)
 		}
+	case *Bytes:
+		*into, err = parseBytes(word)
 	case *float64:
 		if *into, err = strconv.ParseFloat(word, 64); err != nil {
 			err = fmt.Errorf("%.40q is not a number, such as 0.25", word)
@@ -110,6 +115,14 @@ func assign(field reflect.Value, text string) (err error) {
 		panic("config: no reader for a setting of type " + field.Type().String())
 	}
 	return err
+}
+
+func parseBytes(word string) (Bytes, error) {
+	size, err := humanize.ParseBytes(strings.ReplaceAll(word, "_", ""))
+	if err != nil || size > math.MaxInt64 {
+		return 0, fmt.Errorf("%.40q is not a size, such as 500MB or 10GiB", word)
+	}
+	return Bytes(size), nil
 }
 
 func parseBool(word string) (bool, error) {

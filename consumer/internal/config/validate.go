@@ -16,9 +16,8 @@ import (
 )
 
 var (
-	subjectPrefix = regexp.MustCompile(`^([^\s\pC.*>]+\.?)*$`)
-	headerSafe    = regexp.MustCompile(`^[!-~]*$`)
-	bucketName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
+	headerSafe = regexp.MustCompile(`^[!-~]*$`)
+	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
 )
 
 // validate never quotes a URL or a credential: either may hold a password.
@@ -69,33 +68,6 @@ func (l *loader) validate(need Need) {
 			l.validateCDNVariables(at+".cdn", b.CDN)
 		}
 	}
-}
-
-func (l *loader) validateNATS(n NATS) {
-	l.check("nats.url", !slices.ContainsFunc(strings.Split(n.URL, ","), badNATSServer),
-		"must be URLs such as nats://host:4222, separated by commas, with any password percent-encoded")
-	l.check("nats.subject_prefix", subjectPrefix.MatchString(n.SubjectPrefix),
-		"must be words between dots, such as app.prod, with no space, * or >")
-	l.within("nats.replicas", n.Replicas, 1, 5)
-	if n.MaxAge != 0 {
-		l.atLeast("nats.max_age", n.MaxAge, time.Second, ", or 0s for no limit")
-	}
-	l.check("nats.password", n.Password == "" || n.User != "", "needs nats.user")
-	l.check("nats.token", n.Token == "" || n.User == "", "cannot be used with nats.user; keep one")
-	l.check("nats.tls.cert", n.TLS.Cert == "" || n.TLS.Key != "", "needs nats.tls.key")
-	l.check("nats.tls.key", n.TLS.Key == "" || n.TLS.Cert != "", "needs nats.tls.cert")
-	l.readable("nats.creds", n.Creds)
-	l.readable("nats.tls.ca", n.TLS.CA)
-	l.readable("nats.tls.cert", n.TLS.Cert)
-	l.readable("nats.tls.key", n.TLS.Key)
-}
-
-func badNATSServer(server string) bool {
-	if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
-		server = "nats://" + server
-	}
-	u, ok := parseURL(server, "nats", "tls", "ws", "wss")
-	return !ok || u.Host == ""
 }
 
 func (l *loader) validateS3(s S3) {
