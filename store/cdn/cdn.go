@@ -40,6 +40,9 @@ type Config struct {
 	AccessKey      string
 	SecretKey      string
 	SecretKeyEnv   string
+
+	// CORSOrigins, for cloudflare, are the origins whose copies of a URL are purged along with the plain one.
+	CORSOrigins []string
 }
 
 // Path is one key or, if Prefix is set, every key that starts with Key.

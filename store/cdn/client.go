@@ -67,14 +67,16 @@ func (c client) each(all [][]Path, send func([]Path) *Error) (left []Path, err e
 	var (
 		calls    errgroup.Group
 		stopped  atomic.Pointer[Error]
+		lefts    = make([][]Path, len(all))
 		failures = make([]*Error, len(all))
 	)
 	calls.SetLimit(c.concurrency)
 	for i, batch := range all {
 		calls.Go(func() error {
 			failure := stopped.Load()
+			lefts[i] = batch
 			if failure == nil {
-				failure = send(batch)
+				lefts[i], failure = sendSplitting(batch, send)
 			}
 			if failures[i] = failure; failure != nil && !failure.local {
 				stopped.CompareAndSwap(nil, failure)
@@ -84,11 +86,7 @@ func (c client) each(all [][]Path, send func([]Path) *Error) (left []Path, err e
 	}
 	_ = calls.Wait() // The calls report through failures.
 
-	for i, failure := range failures {
-		if failure != nil {
-			left = append(left, all[i]...)
-		}
-	}
+	left = slices.Concat(lefts...)
 	if failure := stopped.Load(); failure != nil {
 		return left, failure
 	}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 )
 
 const (
@@ -23,6 +25,7 @@ type cloudflare struct {
 	base    folder
 	address string
 	token   string
+	origins []string
 }
 
 func newCloudflare(c Config, base folder) (Purger, error) {
@@ -38,26 +41,66 @@ func newCloudflare(c Config, base folder) (Purger, error) {
 		return nil, errors.New("cloudflare needs cdn.zone_id, and cdn.token or cdn.token_env")
 	}
 	address := endpoint.String() + "zones/" + url.PathEscape(c.ZoneID) + "/purge_cache"
-	return cloudflare{newClient("Cloudflare", 1, token), base, address, token}, nil
+	origins := make([]string, len(c.CORSOrigins))
+	for i, origin := range c.CORSOrigins {
+		origins[i] = asBrowsersSend(origin)
+	}
+	origins = slices.Compact(slices.Sorted(slices.Values(origins)))
+	return cloudflare{newClient("Cloudflare", 1, token), base, address, token, origins}, nil
+}
+
+// asBrowsersSend spells an origin as the Origin header does, since the cache key holds that very text.
+func asBrowsersSend(origin string) string {
+	origin = strings.TrimSuffix(strings.ToLower(origin), "/")
+	switch scheme, _, _ := strings.Cut(origin, ":"); scheme {
+	case "https":
+		return strings.TrimSuffix(origin, ":443")
+	case "http":
+		return strings.TrimSuffix(origin, ":80")
+	}
+	return origin
+}
+
+// cloudflareFile is one cached copy of a URL: the plain one, or that of a CORS request from origin.
+type cloudflareFile struct{ url, origin string }
+
+// MarshalJSON writes a plain copy as its URL alone.
+func (f cloudflareFile) MarshalJSON() ([]byte, error) {
+	if f.origin == "" {
+		return json.Marshal(f.url)
+	}
+	return json.Marshal(struct {
+		URL     string            `json:"url"`
+		Headers map[string]string `json:"headers"`
+	}{f.url, map[string]string{"Origin": f.origin}})
+}
+
+func (c cloudflare) copies(address string) []cloudflareFile {
+	files := []cloudflareFile{{url: address}}
+	for _, origin := range c.origins {
+		files = append(files, cloudflareFile{address, origin})
+	}
+	return files
 }
 
 func (cloudflare) Prefixes() bool { return true }
 
 func (c cloudflare) Purge(ctx context.Context, _ string, paths []Path) ([]Path, error) {
-	return c.each(batches(paths, cloudflareMaxFiles, cloudflareMaxPrefixes), func(batch []Path) *Error { return c.purge(ctx, batch) })
+	maxURLs := cloudflareMaxFiles / (1 + len(c.origins))
+	return c.each(batches(paths, maxURLs, cloudflareMaxPrefixes), func(batch []Path) *Error { return c.purge(ctx, batch) })
 }
 
 func (c cloudflare) purge(ctx context.Context, batch []Path) *Error {
 	var call struct {
-		Files    []string `json:"files,omitempty"`
-		Prefixes []string `json:"prefixes,omitempty"`
+		Files    []cloudflareFile `json:"files,omitempty"`
+		Prefixes []string         `json:"prefixes,omitempty"`
 	}
 	for _, p := range batch {
 		for _, spelling := range spellings(p.Key) {
 			if p.Prefix {
 				call.Prefixes = append(call.Prefixes, c.base.host+c.base.path+spelling)
 			} else {
-				call.Files = append(call.Files, c.base.String()+spelling)
+				call.Files = append(call.Files, c.copies(c.base.String()+spelling)...)
 			}
 		}
 	}

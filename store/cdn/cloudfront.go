@@ -18,6 +18,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -25,10 +26,8 @@ const (
 	// The service is global, and its calls are signed for this region.
 	cloudFrontRegion = "us-east-1"
 
-	// A distribution may have 3,000 paths and 15 wildcards in progress. A call takes a third of
-	// that, so it need not wait until every other invalidation has ended.
-	cloudFrontMaxFiles     = 1000
-	cloudFrontMaxWildcards = 5
+	// An account may invalidate 150 paths, or one wildcard, each second. No call holds more.
+	cloudFrontPathsPerSecond = 150
 	// cloudFrontBusy is the wait for room, for which CloudFront sends no Retry-After.
 	cloudFrontBusy = 30 * time.Second
 )
@@ -39,6 +38,8 @@ type cloudFront struct {
 	base    folder
 	address string
 	keys    aws.CredentialsProvider
+	// pace counts paths, and a wildcard as a second's worth.
+	pace *rate.Limiter
 }
 
 func newCloudFront(c Config, base folder) (Purger, error) {
@@ -64,17 +65,35 @@ func newCloudFront(c Config, base folder) (Purger, error) {
 		keys = chain.Credentials
 	}
 	address := endpoint.String() + "2020-05-31/distribution/" + url.PathEscape(c.DistributionID) + "/invalidation"
-	return cloudFront{newClient("CloudFront", 1), base, address, keys}, nil
+	pace := rate.NewLimiter(cloudFrontPathsPerSecond, cloudFrontPathsPerSecond)
+	return cloudFront{newClient("CloudFront", 1), base, address, keys, pace}, nil
 }
 
 func (cloudFront) Prefixes() bool { return true }
 
 func (c cloudFront) Purge(ctx context.Context, id string, paths []Path) ([]Path, error) {
-	return c.each(batches(paths, cloudFrontMaxFiles, cloudFrontMaxWildcards), func(batch []Path) *Error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		return c.invalidate(ctx, id, batch)
+	return c.each(batches(paths, cloudFrontPathsPerSecond, 1), func(batch []Path) *Error {
+		spelt := c.spell(batch)
+		if !batch[0].Prefix {
+			return c.invalidate(ctx, id, spelt, len(spelt))
+		}
+		for _, wildcard := range spelt {
+			if failure := c.invalidate(ctx, id, []string{wildcard}, cloudFrontPathsPerSecond); failure != nil {
+				return failure
+			}
+		}
+		return nil
 	})
+}
+
+func (c cloudFront) spell(batch []Path) (paths []string) {
+	for _, p := range batch {
+		for _, spelling := range spellings(p.Key) {
+			// CloudFront goes by RFC 1738, and refuses the whole call for one bare ~.
+			paths = append(paths, strings.ReplaceAll(c.base.path+spelling, "~", "%7E")+p.wildcard())
+		}
+	}
+	return paths
 }
 
 type invalidationBatch struct {
@@ -86,27 +105,24 @@ type invalidationBatch struct {
 
 // invalidation names a call by the id and its paths. CloudFront ignores a reference that it has
 // seen with the same paths, and refuses one that it has seen with others.
-func (c cloudFront) invalidation(id string, batch []Path) invalidationBatch {
-	var call invalidationBatch
-	for _, p := range batch {
-		for _, spelling := range spellings(p.Key) {
-			// CloudFront goes by RFC 1738, and refuses the whole call for one bare ~.
-			call.Paths = append(call.Paths, strings.ReplaceAll(c.base.path+spelling, "~", "%7E")+p.wildcard())
-		}
-	}
-	call.Quantity = len(call.Paths)
-	call.CallerReference = "reaper-" + digest(fmt.Appendf(nil, "%q %q", id, call.Paths))
-	return call
+func invalidation(id string, paths []string) invalidationBatch {
+	reference := "reaper-" + digest(fmt.Appendf(nil, "%q %q", id, paths))
+	return invalidationBatch{Quantity: len(paths), Paths: paths, CallerReference: reference}
 }
 
 // invalidate has its own copy of c, so the secrets that it notes are those of this call.
-func (c cloudFront) invalidate(ctx context.Context, id string, batch []Path) *Error {
+func (c cloudFront) invalidate(ctx context.Context, id string, paths []string, cost int) *Error {
+	if err := c.pace.WaitN(ctx, cost); err != nil {
+		return c.failure("had no room within its quota", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	keys, err := c.keys.Retrieve(ctx)
 	if err != nil {
 		return c.failure("has no cdn.access_key, and the AWS chain gave no credentials", err)
 	}
 	c.secrets = []string{keys.SecretAccessKey, keys.SessionToken}
-	body, err := xml.Marshal(c.invalidation(id, batch))
+	body, err := xml.Marshal(invalidation(id, paths))
 	if err != nil {
 		return c.failure("could not be asked", err)
 	}
@@ -144,7 +160,7 @@ func (c cloudFront) verdict(a answer) *Error {
 		wayOut = "check that the credentials may call cloudfront:CreateInvalidation on cdn.distribution_id"
 	}
 	failure := c.refusal(a, detail, wayOut)
-	failure.local = reply.Code == "InvalidArgument"
+	failure.local = reply.Code == "InvalidArgument" || reply.Code == "BatchTooLarge"
 	if reply.Code == "TooManyInvalidationsInProgress" || reply.Code == "Throttling" {
 		failure.RetryAfter = max(failure.RetryAfter, cloudFrontBusy)
 	}

@@ -24,7 +24,7 @@ import (
 // validPath has none of RFC 1738's unsafe characters, and a * only at its end.
 var validPath = regexp.MustCompile(`^/([A-Za-z0-9$_.+!'(),;/:@=&-]|%[0-9A-F]{2})*\*?$`)
 
-// distribution answers as CloudFront documents it. Invalidations stay in progress until finish.
+// distribution answers as CloudFront documents it. It takes one second's quota, and then none until finish.
 type distribution struct {
 	mu               sync.Mutex
 	references       map[string][]string
@@ -77,7 +77,7 @@ func (d *distribution) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusBadRequest, "InvalidArgument")
 	case repeated && !slices.Equal(earlier, paths):
 		refuse(http.StatusConflict, "InvalidationBatchAlreadyExists")
-	case !repeated && (d.files+len(paths)-wildcards > 3000 || d.wildcards+wildcards > 15):
+	case !repeated && (d.files+len(paths)-wildcards > 150 || d.wildcards+wildcards > 1):
 		refuse(http.StatusBadRequest, "TooManyInvalidationsInProgress")
 	default:
 		if !repeated {
@@ -97,16 +97,16 @@ func newDistribution(t *testing.T) (*distribution, cdn.Config) {
 
 func TestCloudFrontWaitsForRoom(t *testing.T) {
 	t.Parallel()
-	for format, room := range map[string]int{"k%d": 3000, "p%d/": 15} {
+	for format, room := range map[string]int{"k%d": 150, "p%d/": 1} {
 		d, c := newDistribution(t)
 		p := open(t, c)
-		left, wait := refused(t, p, "TooManyInvalidationsInProgress", numbered(format, room+7)...)
-		if len(left) != 7 || wait == 0 {
+		left, wait := refused(t, p, "TooManyInvalidationsInProgress", numbered(format, room+1)...)
+		if len(left) != 1 || wait == 0 {
 			t.Fatalf("%s: %d paths are left, to be sent in %s", format, len(left), wait)
 		}
 		d.finish()
 		accepted(t, p, "1", left...)
-		if slices.Sort(d.invalidated); len(slices.Compact(d.invalidated)) != room+7 {
+		if slices.Sort(d.invalidated); len(slices.Compact(d.invalidated)) != room+1 {
 			t.Errorf("%s: not every path was invalidated", format)
 		}
 	}

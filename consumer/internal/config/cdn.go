@@ -13,6 +13,7 @@ import (
 var (
 	cdnProviders = []string{"http", "cloudflare", "cloudfront"}
 	cdnID        = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	webOrigin    = regexp.MustCompile(`^(?i)([a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+/?|null)$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
@@ -35,6 +36,7 @@ type CDN struct {
 	AccessKey      string   `key:"access_key" for:"cloudfront"`
 	SecretKey      string   `key:"secret_key" for:"cloudfront"`
 	SecretKeyEnv   string   `key:"secret_key_env" for:"cloudfront"`
+	CORSOrigins    []string `key:"cors_origins" for:"cloudflare"`
 }
 
 func (l *loader) validateCDN(at string, c CDN) {
@@ -61,11 +63,23 @@ func (l *loader) validateCDN(at string, c CDN) {
 		l.check(at+".zone_id", cdnID.MatchString(c.ZoneID), "must be the zone's id, from its overview page, and not its domain")
 		l.check(at+".token", (c.Token == "") != (c.TokenEnv == ""), "give either it or token_env, the name of a variable that holds it")
 		l.check(at+".token", httpguts.ValidHeaderFieldValue(c.Token), "must be one line of text")
+		l.validateOrigins(at+".cors_origins", c.CORSOrigins)
 	case "cloudfront":
 		l.check(at+".distribution_id", cdnID.MatchString(c.DistributionID), "must be the distribution's id, such as E2QWRUHAPOMQZL")
 		l.check(at+".secret_key", c.SecretKey == "" || c.SecretKeyEnv == "", "cannot be used with secret_key_env; keep one")
 		l.check(at+".access_key", (c.AccessKey == "") == (c.SecretKey+c.SecretKeyEnv == ""),
 			"goes with secret_key or secret_key_env; give both, or neither to use the AWS credential chain")
+	}
+}
+
+// maxOrigins lets every copy of one key fit in one call to Cloudflare.
+const maxOrigins = 49
+
+func (l *loader) validateOrigins(key string, origins []string) {
+	l.check(key, len(origins) <= maxOrigins, fmt.Sprintf("lists %d origins, and the limit is %d", len(origins), maxOrigins))
+	for i, origin := range origins {
+		l.check(fmt.Sprintf("%s[%d]", key, i), webOrigin.MatchString(origin),
+			"must be one origin as a browser sends it, such as https://app.example.com, with no path or *")
 	}
 }
 
@@ -108,7 +122,7 @@ func (l *loader) secretVariable(key, name string) {
 		return
 	}
 	if !variableName.MatchString(name) {
-		l.refuse(key, "must name a variable, such as CDN_TOKEN, with no $")
+		l.refuse(key, "must name a variable, such as MY_SECRET, with no $")
 		return
 	}
 	var secret string
