@@ -64,18 +64,26 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 }
 
 func openBucket(cfg config.Config, settings config.Bucket, limit *blob.Limiter) (b handlers.Bucket, err error) {
-	b = handlers.Bucket{UniqueKeys: settings.UniqueKeys, Versions: settings.Versions, References: settings.References}
-	if b.NoMultipart = settings.Provider == "infrai"; b.NoMultipart {
-		b.Store, err = blob.NewInfrai(blob.InfraiConfig{Endpoint: cfg.Infrai.Endpoint, APIKey: cfg.Infrai.APIKey}, settings.Name, limit)
-	} else {
-		b.Store, err = blob.NewS3(blob.S3Config{Endpoint: cfg.S3.Endpoint, Region: cfg.S3.Region, AccessKey: cfg.S3.AccessKey,
-			SecretKey: cfg.S3.SecretKey, SessionToken: cfg.S3.SessionToken,
-			Unconditional: bool(settings.Unconditional)}, settings.Name, limit)
-	}
+	b = handlers.Bucket{UniqueKeys: settings.UniqueKeys, Versions: settings.Versions, References: settings.References,
+		NoMultipart: settings.Provider == "infrai", SoftDelete: cfg.SoftDeletes(settings)}
+	b.Store, err = openStore(cfg, settings, limit)
 	if err == nil && settings.CDN.Provider != "" {
 		b.CDN, err = cdn.New(cdn.Config(settings.CDN))
 	}
 	return b, err
+}
+
+func openStore(cfg config.Config, settings config.Bucket, limit *blob.Limiter) (blob.Store, error) {
+	if settings.Provider == "infrai" {
+		return blob.NewInfrai(blob.InfraiConfig{Endpoint: cfg.Infrai.Endpoint, APIKey: cfg.Infrai.APIKey}, settings.Name, limit)
+	}
+	s3, err := cfg.S3Of(settings)
+	if err != nil {
+		return nil, err
+	}
+	return blob.NewS3(blob.S3Config{Endpoint: s3.Endpoint, Region: s3.Region,
+		AccessKey: s3.AccessKey, SecretKey: s3.SecretKey, SessionToken: s3.SessionToken,
+		Unconditional: bool(settings.Unconditional)}, settings.Name, limit)
 }
 
 func (c *core) close() { _, _ = c.db.Close(), c.app.Close() }

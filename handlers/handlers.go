@@ -47,6 +47,8 @@ type Bucket struct {
 	NoMultipart bool
 	// CDN is nil without an edge cache.
 	CDN cdn.Purger
+	// SoftDelete says that the provider may keep deleted objects, where no listing shows them.
+	SoftDelete bool
 }
 
 // Handlers is safe for use by many goroutines.
@@ -80,7 +82,8 @@ func New(db *store.DB, app *store.Application, settings Settings, buckets []Buck
 		h.purger.Deleters[b.Name] = b.Store
 		h.purger.CachedByKey[b.Name] = b.CDN != nil && !b.CDN.Prefixes()
 		collector.Buckets[b.Name] = evidence.Bucket{Bucket: b.Bucket, Store: blob.ReadOnly(b.Store),
-			UniqueKeys: b.UniqueKeys, Versions: b.Versions, References: b.References, NoMultipart: b.NoMultipart}
+			UniqueKeys: b.UniqueKeys, Versions: b.Versions, References: b.References, NoMultipart: b.NoMultipart,
+			SoftDelete: b.SoftDelete}
 		h.layout = append(h.layout, b.Bucket)
 		h.cached[b.Name] = b.CDN != nil
 	}

@@ -31,10 +31,10 @@ func (s *S3) condition(t Target) string {
 	return bareETag(t.ETag)
 }
 
-// withConditions is a signed copy of req, changed by add.
-func (s *S3) withConditions(req *http.Request, add func(*http.Request) error) (*http.Request, error) {
+// amended is a signed copy of req, after a change.
+func (s *S3) amended(req *http.Request, change func(*http.Request) error) (*http.Request, error) {
 	req = req.Clone(req.Context())
-	if err := add(req); err != nil {
+	if err := change(req); err != nil {
 		return nil, err
 	}
 	keys := s.keys.current.Load()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -28,6 +29,7 @@ type S3 struct {
 	client *minio.Core
 	bucket string
 	region string
+	host   string // of every request, if minio-go may choose another
 	limit  *Limiter
 	keys   *keychain
 
@@ -55,21 +57,27 @@ func NewS3(cfg S3Config, bucket string, limit *Limiter) (*S3, error) {
 		return nil, fmt.Errorf("bucket %q: %w", bucket, err)
 	}
 
-	secure := u.Scheme == "https"
-	pool, err := minio.DefaultTransport(secure)
+	u.Host = strings.ToLower(u.Host)
+	pool, err := minio.DefaultTransport(u.Scheme == "https")
 	if err != nil {
 		return nil, fmt.Errorf("set up connections to s3.endpoint: %w", err)
 	}
 	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = limit.size(), limit.size()
+	return newS3(cfg, u, bucket, limit, pool)
+}
 
+// newS3 sends every request through pool.
+func newS3(cfg S3Config, u *url.URL, bucket string, limit *Limiter, pool http.RoundTripper) (*S3, error) {
 	s := &S3{bucket: bucket, limit: limit, keys: newKeychain(cfg)}
 	// Without a region minio-go spends a request on asking for it.
-	s.region = cmp.Or(cfg.Region, s3utils.GetRegionFromURL(*u), "us-east-1")
+	s.region = cmp.Or(cfg.Region, regionOf(*u))
+	s.host = awsHost(*u, s.region, bucket)
 	s.unconditional.Store(cfg.Unconditional)
 	s.noBatch.Store(s3utils.IsGoogleEndpoint(*u))
+	var err error
 	s.client, err = minio.NewCore(u.Host, &minio.Options{
 		Creds:     credentials.New(s.keys),
-		Secure:    secure,
+		Secure:    u.Scheme == "https",
 		Transport: &transport{next: pool, limit: limit},
 		Region:    s.region,
 		// One attempt: a hidden retry would hide an unanswered request.
@@ -78,6 +86,7 @@ func NewS3(cfg S3Config, bucket string, limit *Limiter) (*S3, error) {
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
 	}
+	s.client.SetS3EnableDualstack(strings.Contains(u.Host, "dualstack."))
 	return s, nil
 }
 

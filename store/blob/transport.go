@@ -60,9 +60,16 @@ func (t *transport) send(c *call, req *http.Request) (*http.Response, error) {
 		c.asked[req.URL.RawQuery] = true
 	}
 
+	if c.s.host != "" && req.URL.Host != c.s.host {
+		var err error
+		req, err = c.s.amended(req, c.s.restoreHost)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if c.addConditions != nil {
 		var err error
-		req, err = c.s.withConditions(req, c.addConditions)
+		req, err = c.s.amended(req, c.addConditions)
 		if err != nil {
 			return nil, err
 		}

@@ -61,7 +61,7 @@ type Database struct {
 // S3 says how to reach object storage. Without keys, the usual AWS chain supplies them.
 type S3 struct {
 	Endpoint     string `key:"endpoint" help:"storage URL, with http:// or https://"`
-	Region       string `key:"region" help:"storage region"`
+	Region       string `key:"region" help:"storage region; empty takes it from an AWS endpoint, or else is us-east-1"`
 	AccessKey    string `key:"access_key" help:"access key; empty uses the AWS credential chain"`
 	SecretKey    string `key:"secret_key" help:"secret key"`
 	SessionToken string `key:"session_token" help:"token of temporary credentials"`
@@ -117,6 +117,8 @@ type Bucket struct {
 	AnyPrefix  bool     `key:"any_prefix"`
 	Versions   string   `key:"versions"`
 	References []string `key:"references"`
+	S3         BucketS3 `key:"s3"`
+	SoftDelete Switch   `key:"soft_delete"`
 	CDN        CDN      `key:"cdn"`
 	Sweep      Sweep    `key:"sweep"`
 
@@ -125,6 +127,16 @@ type Bucket struct {
 
 // Bytes is a size, written as a number or with a unit.
 type Bytes int64
+
+// Switch is a boolean whose default depends on other settings.
+type Switch string
+
+// The positions of a Switch.
+const (
+	Auto Switch = ""
+	On   Switch = "true"
+	Off  Switch = "false"
+)
 
 // Negated holds the opposite of what its key says, so that a setting that is on by default is on in a zero value.
 type Negated bool
@@ -137,7 +149,7 @@ func Default() Config {
 	return Config{
 		NATS:     NATS{URL: "nats://127.0.0.1:4222", Replicas: 1, MaxAge: 35 * day},
 		Database: Database{ReferencesTimeout: 5 * time.Second},
-		S3:       S3{Endpoint: "https://s3.amazonaws.com", Region: "us-east-1"},
+		S3:       S3{Endpoint: "https://s3.amazonaws.com"},
 		Infrai:   Infrai{Endpoint: "https://api.infrai.cc/v1/storage"},
 		HTTP:     HTTP{Listen: "127.0.0.1:8080"},
 		Retention: Retention{

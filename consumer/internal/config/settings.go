@@ -109,6 +109,8 @@ func assign(field reflect.Value, text string) (err error) {
 		var on bool
 		on, err = parseBool(word)
 		*into = Negated(!on)
+	case *Switch:
+		*into, err = parseSwitch(word)
 	case *[]Bucket:
 		*into, err = selectBuckets(*into, word)
 	default:
@@ -133,6 +135,14 @@ func parseBool(word string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%.40q is neither true nor false", word)
+}
+
+func parseSwitch(word string) (Switch, error) {
+	if word == "" {
+		return Auto, nil
+	}
+	on, err := parseBool(word)
+	return Switch(strconv.FormatBool(on)), err
 }
 
 // selectBuckets returns the buckets in a list of names. One that the file

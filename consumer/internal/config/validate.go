@@ -62,22 +62,14 @@ func (l *loader) validate(need Need) {
 		l.check(at+".name", !seen[b.Name], fmt.Sprintf("%.64q is listed twice; keep one entry", b.Name))
 		seen[b.Name] = true
 		l.validateBucket(at, b)
+		l.validateStore(at, b)
 		l.validateCDN(at+".cdn", b.CDN)
 		l.validateSweep(at+".sweep", b.Sweep)
 		if need&NeedBuckets != 0 {
+			l.validateS3Variables(at+".s3", b.S3)
 			l.validateCDNVariables(at+".cdn", b.CDN)
 		}
 	}
-}
-
-func (l *loader) validateS3(s S3) {
-	u, ok := parseURL(s.Endpoint, "http", "https")
-	l.check("s3.endpoint", ok && u.Host != "" && u.User == nil && strings.Trim(u.Path, "/") == "" && u.RawQuery == "",
-		"must be a URL such as https://host:9000, with no bucket, path or credentials")
-	l.check("s3.region", s.Region != "", "is empty; most stores that have no regions accept us-east-1")
-	l.check("s3.access_key", s.AccessKey == "" || s.SecretKey != "", "needs s3.secret_key")
-	l.check("s3.secret_key", s.SecretKey == "" || s.AccessKey != "", "needs s3.access_key")
-	l.check("s3.session_token", s.SessionToken == "" || s.AccessKey != "", "needs s3.access_key and s3.secret_key")
 }
 
 func (l *loader) validateRetention(r Retention) {

@@ -64,6 +64,8 @@ func (s *Stack) start(ctx context.Context, dir string, ports Ports) (err error) 
 		c.Buckets = []config.Bucket{config.DefaultBucket(bucket)}
 	}
 	for i, b := range c.Buckets {
+		c.Buckets[i].Provider = "s3"
+		c.Buckets[i].S3 = config.BucketS3{}
 		c.Buckets[i].CDN = config.CDN{}
 		if err := s.s3.CreateBucket(ctx, b.Name); err != nil {
 			return err

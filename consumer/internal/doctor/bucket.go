@@ -17,6 +17,7 @@ import (
 type bucket struct {
 	notes
 	config.Bucket
+	softDelete  bool
 	versioning  answer[blob.Versioning]
 	lock        answer[blob.ObjectLock]
 	lifecycle   answer[[]blob.LifecycleRule]
@@ -26,11 +27,13 @@ type bucket struct {
 func bucketSubject(b config.Bucket) string { return "bucket " + b.Name }
 
 func (d Deployment) bucket(ctx context.Context, settings config.Bucket, s blob.Store) []Finding {
-	b := &bucket{notes: notes{subject: bucketSubject(settings)}, Bucket: settings}
+	b := &bucket{notes: notes{subject: bucketSubject(settings)}, Bucket: settings, softDelete: d.Config.SoftDeletes(settings)}
 	if err := d.try(ctx, s.Check); err != nil {
 		mend := "Check the bucket's name, s3.endpoint, s3.region and the credentials, which need s3:ListBucket."
 		if b.Provider == "infrai" {
 			mend = "Check the bucket's name, infrai.endpoint and infrai.api_key."
+		} else if b.S3 != (config.BucketS3{}) {
+			mend = "Check the bucket's name, and the endpoint, region and credentials of its own s3, which need s3:ListBucket."
 		}
 		b.fail("connection", fmt.Sprintf("It cannot be listed, so its cleanups wait: %v.", err), mend)
 		return b.findings
@@ -97,6 +100,10 @@ func (b *bucket) meaning() {
 	}
 	const check, mend = "delete", "See the finding on versioning."
 	switch err := b.versioning.err; {
+	case b.softDelete:
+		b.warn(check, "A delete is reported as recoverable: with soft delete the provider keeps the bytes for a time, "+
+			"seven days by default on Google Cloud Storage, and Reaper can neither see nor erase them.",
+			"If soft delete is off for this bucket, set its soft_delete to false.")
 	case errors.Is(err, blob.ErrUnsupported):
 		b.warn(check, "A delete removes the object and is reported as not recoverable, but Reaper cannot tell whether the provider keeps a copy.", mend)
 	case err != nil:

@@ -45,6 +45,8 @@ func (d Deployment) storageClock(ctx context.Context, b config.Bucket, s blob.St
 	name := "storage"
 	if b.Provider == "infrai" {
 		name = "Infrai"
+	} else if b.S3.Endpoint != "" {
+		name = "the storage of " + bucketSubject(b)
 	}
 	return d.readClock(ctx, name, time.Second, s.Clock)
 }

@@ -23,6 +23,8 @@ type Bucket struct {
 	References []string
 	// NoMultipart says that the store has no multipart uploads.
 	NoMultipart bool
+	// SoftDelete says that the provider may keep deleted objects, where no listing shows them.
+	SoftDelete bool
 }
 
 // Collector is safe for use by many goroutines.

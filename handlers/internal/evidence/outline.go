@@ -58,7 +58,8 @@ func (in *Inspector) withTraits(plan *store.Plan, e *guard.Evidence) error {
 		if err != nil {
 			return err
 		}
-		e.Versioned = e.Versioned || versioned && a.Deletable() && !b.erases(plan)
+		leavesCopy := b.SoftDelete || versioned && !b.erases(plan)
+		e.Versioned = e.Versioned || leavesCopy && a.Deletable()
 	}
 	for i := range e.Sightings {
 		s := &e.Sightings[i]

@@ -23,11 +23,13 @@ type Stored struct {
 	DeleteMarkers int64 `json:"delete_markers"`
 	// Written is the time of the newest object.
 	Written time.Time `json:"written,omitzero"`
+	// SoftDelete says that the provider may also hold deleted copies, which it does not list.
+	SoftDelete bool `json:"soft_delete,omitempty"`
 	// Error is why storage could not say. The counts then mean nothing.
 	Error string `json:"error,omitempty"`
 }
 
-// Empty reports that storage answered, and holds no bytes there.
+// Empty reports that storage answered, and lists no bytes there.
 func (s *Stored) Empty() bool { return s != nil && s.Error == "" && s.Objects+s.Versions == 0 }
 
 func (s *Stored) String() string {
@@ -36,6 +38,8 @@ func (s *Stored) String() string {
 		return ""
 	case s.Error != "":
 		return "unknown: " + s.Error
+	case s.Empty() && s.SoftDelete:
+		return "nothing listed; a soft-deleted copy may remain"
 	case s.Empty() && s.DeleteMarkers > 0:
 		return "nothing but " + english.Plural(int(s.DeleteMarkers), "delete marker", "")
 	case s.Empty():
@@ -59,6 +63,7 @@ func (r *Reporter) probe(ctx context.Context, a store.Artifact) *Stored {
 	var s Stored
 	b, err := r.Bucket(a.Bucket)
 	if err == nil {
+		s.SoftDelete = b.SoftDelete
 		err = s.count(ctx, b, a)
 	}
 	if err != nil {

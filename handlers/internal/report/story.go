@@ -255,7 +255,7 @@ func (s Story) Why() string {
 	for _, f := range s.Artifacts {
 		if f.Fate == fateKept {
 			reasons = append(reasons, f.Reason)
-		} else if f.Versions && !f.Stored.Empty() {
+		} else if f.Versions && (!f.Stored.Empty() || f.Stored.SoftDelete) {
 			reasons = append(reasons, "versions")
 		}
 	}

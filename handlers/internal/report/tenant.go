@@ -158,6 +158,7 @@ func openUploads(ctx context.Context, b evidence.Bucket, folder string) *Stored 
 func (s *Stored) add(o *Stored) {
 	s.Objects, s.Bytes, s.DeleteMarkers = s.Objects+o.Objects, s.Bytes+o.Bytes, s.DeleteMarkers+o.DeleteMarkers
 	s.Versions, s.VersionBytes = s.Versions+o.Versions, s.VersionBytes+o.VersionBytes
+	s.SoftDelete = s.SoftDelete || o.SoftDelete
 	if o.Error != "" {
 		s.Error = o.Error
 	}
@@ -188,7 +189,9 @@ func judgeTenant(own []Story, w *Whole, owed bool) (Verdict, string) {
 	case open+counts[store.Active] > 0, deleted && status != store.Purged, owed, l.waiting > 0:
 		return Waiting, "Not gone yet. Open cleanups: " + cmp.Or(strings.Join(reasons, ", "), "none so far") + "."
 	}
+	softDelete := false
 	for _, b := range w.Buckets {
+		softDelete = softDelete || b.Stored.SoftDelete
 		if b.Stored.Error != "" {
 			return Unverified, fmt.Sprintf("Storage could not say what bucket %s holds: %s", b.Bucket, b.Stored.Error)
 		} else if !b.Stored.Empty() {
@@ -198,6 +201,8 @@ func judgeTenant(own []Story, w *Whole, owed bool) (Verdict, string) {
 	switch {
 	case len(own)+len(w.Census) == 0:
 		return Unknown, "Reaper has applied no event that registers or deletes anything of this tenant."
+	case softDelete:
+		return Remains, "Not entirely gone. Storage lists nothing of this tenant, but may hold soft-deleted copies."
 	case len(w.Buckets) > 0:
 		return Gone, "Gone. Storage holds no object or version of this tenant."
 	case remains > 0 || l.kept+l.versions > 0:

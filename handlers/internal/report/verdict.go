@@ -47,6 +47,8 @@ func (l *left) add(f Fate) {
 		l.inUse++
 	case f.Fate == fateWaiting || f.Fate == fatePurging:
 		l.waiting++
+	case f.Stored.Empty() && f.Stored.SoftDelete:
+		l.versions++
 	case f.Stored.Empty():
 	case f.Stored != nil && f.Stored.Error != "":
 		l.failure = f.Stored.Error
