@@ -45,6 +45,7 @@ func (a *Application) InUse(ctx context.Context, query string, keys []string) ([
 
 // Ask returns for each question the keys that its query names. The queries are read-only,
 // and each has the timeout. With an error come the answers before the one that failed.
+// A standby is asked nothing: the error is then ErrStandby.
 //
 // Several questions are asked twice. In one snapshot, a row that moves from one's table to
 // another's is seen. But to a snapshot, a table that was since rewritten or reloaded looks empty.
@@ -71,6 +72,10 @@ func (a *Application) ask(ctx context.Context, isolation sql.IsolationLevel, que
 	// With row_security off, a policy that would hide rows raises an error instead.
 	setup := fmt.Sprintf(`SET LOCAL statement_timeout = %d; SET LOCAL row_security = off`, max(1, a.timeout.Milliseconds()))
 	if _, err := tx.ExecContext(ctx, setup); err != nil {
+		return nil, err
+	}
+	// Behind a pooler, each transaction may reach another server.
+	if err := (Reader{tx}).requirePrimary(ctx); err != nil {
 		return nil, err
 	}
 	var answers [][]string

@@ -41,31 +41,6 @@ func Open(url string, conns int) (*DB, error) {
 	return &DB{Reader: Reader{pool}, pool: pool}, nil
 }
 
-func openPool(url string, conns int) (*sqlx.DB, error) {
-	cfg, err := pq.NewConfig(url)
-	if err != nil {
-		// The driver's error may quote the password.
-		return nil, errors.New("not a Postgres URL such as postgres://user:password@host:5432/app")
-	}
-	if cfg.ConnectTimeout == 0 {
-		cfg.ConnectTimeout = 10 * time.Second
-	}
-	if cfg.ApplicationName == "" {
-		cfg.ApplicationName = "reaper"
-	}
-	// A statement and its parameters then go in one round trip.
-	cfg.BinaryParameters = true
-	connector, err := pq.NewConnectorConfig(cfg)
-	if err != nil {
-		return nil, err
-	}
-	pool := sqlx.NewDb(sql.OpenDB(connector), "postgres")
-	pool.SetMaxOpenConns(conns)
-	pool.SetMaxIdleConns(conns)
-	pool.SetConnMaxIdleTime(time.Minute)
-	return pool, nil
-}
-
 // Close ends the pool's connections.
 func (db *DB) Close() error { return db.pool.Close() }
 

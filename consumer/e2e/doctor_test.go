@@ -139,7 +139,7 @@ func TestDoctorRefusesAStandby(t *testing.T) {
 	postgres.Stop()
 	w.must(postgres.Start(t.Context()))
 	w.cfg.Buckets[0].References = []string{`SELECT k FROM unnest($1::text[]) k WHERE false`}
-	w.doctor().has("database/connection error", "standby").has("references database/connection warning", "lags")
+	w.doctor().has("database/connection error", "standby").has("references database/connection error", "lags")
 }
 
 func TestDoctorTriesEachReferencesQuery(t *testing.T) {

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize/english"
@@ -15,10 +16,14 @@ const oldestPostgres = 13
 func (d Deployment) database(ctx context.Context) ([]Finding, reading) {
 	n := &notes{subject: "database"}
 	var clock reading
-	if server, err := ask(ctx, d.Timeout, d.DB.Server); err != nil {
+	switch server, err := ask(ctx, d.Timeout, d.DB.Server); {
+	case server.Standby || errors.Is(err, store.ErrStandby):
+		n.fail("connection", "The server is a read-only standby, so nothing can be recorded.",
+			"Point database.url at the primary, or list the primary among its hosts.")
+	case err != nil:
 		n.fail("connection", fmt.Sprintf("Postgres cannot be used: %v.", err),
 			"Check that the server runs, and the host, user, password and sslmode in database.url.")
-	} else {
+	default:
 		clock = d.readClock(ctx, "Postgres", 0, d.DB.Now)
 		n.server(server)
 		if d.schema(ctx, n, server) {
@@ -37,8 +42,6 @@ func (n *notes) server(s store.Server) {
 	switch {
 	case s.Major < oldestPostgres:
 		n.fail("connection", fmt.Sprintf("Postgres %s is too old.", s.Version), fmt.Sprintf("Upgrade to Postgres %d or later.", oldestPostgres))
-	case s.Standby:
-		n.fail("connection", "The server is a read-only standby, so nothing can be recorded.", "Point database.url at the primary.")
 	case s.ReadOnly:
 		n.fail("connection", "Transactions are read-only, so nothing can be recorded.",
 			"Turn off default_transaction_read_only for this role and database.")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/store"
 )
 
 const (
@@ -34,13 +35,15 @@ func (d Deployment) references(ctx context.Context) (database []Finding, queries
 	}
 	n := &notes{subject: "references database"}
 	switch standby, err := ask(ctx, d.Timeout, d.App.Standby); {
+	case standby || errors.Is(err, store.ErrStandby):
+		n.fail("connection", "The server is a standby. While it lags, a key that has just come into use looks free, "+
+			"so it is never asked, and the buckets that have a references query purge nothing.",
+			"Point database.references_url at the primary, or list the primary among its hosts.")
+		return n.findings, queries
 	case err != nil:
 		n.fail("connection", fmt.Sprintf("No references query can run, so the buckets that have one purge nothing: %v.", err),
 			"Check database.references_url, or database.url if that is not set.")
 		return n.findings, queries
-	case standby:
-		n.warn("connection", "References queries run on a standby. While it lags, a key that has just come into use looks free, and can be deleted.",
-			"Point database.references_url at the primary.")
 	default:
 		n.ok("connection", "The database for references queries answers, and is no standby.")
 	}
