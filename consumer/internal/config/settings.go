@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -119,7 +120,13 @@ func assign(field reflect.Value, text string) (err error) {
 	return err
 }
 
+// decimalComma finds a comma that does not set off thousands. Sizes are read without their commas, so 1,5GB would be 15GB.
+var decimalComma = regexp.MustCompile(`,(\d{0,2}(\D|$)|\d{4})`)
+
 func parseBytes(word string) (Bytes, error) {
+	if decimalComma.MatchString(word) {
+		return 0, fmt.Errorf("%.40q is not a size; write a fraction with a point, such as 1.5GiB", word)
+	}
 	size, err := humanize.ParseBytes(strings.ReplaceAll(word, "_", ""))
 	if err != nil || size > math.MaxInt64 {
 		return 0, fmt.Errorf("%.40q is not a size, such as 500MB or 10GiB", word)
