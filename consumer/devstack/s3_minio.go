@@ -19,14 +19,19 @@ const minioCacheName = "minio-7aac2a2c5b7c"
 // is $REAPER_TEST_MINIO, else the one that scripts/test.sh or .ci/run
 // installed, else the one on the PATH.
 func StartMinIO(ctx context.Context, dir string) (*S3, error) {
-	s, err := startMinIO(ctx, dir)
+	return StartMinIOWith(ctx, dir, nil)
+}
+
+// StartMinIOWith is StartMinIO with more of MinIO's variables, each as NAME=value.
+func StartMinIOWith(ctx context.Context, dir string, variables []string) (*S3, error) {
+	s, err := startMinIO(ctx, dir, variables)
 	if err != nil {
 		return nil, fmt.Errorf("start MinIO in %s: %w", dir, err)
 	}
 	return s, nil
 }
 
-func startMinIO(ctx context.Context, dir string) (*S3, error) {
+func startMinIO(ctx context.Context, dir string, variables []string) (*S3, error) {
 	program, err := findMinIO()
 	if err != nil {
 		return nil, err
@@ -50,6 +55,7 @@ func startMinIO(ctx context.Context, dir string) (*S3, error) {
 		// The default is derived from free memory, and past it MinIO refuses requests.
 		"MINIO_API_REQUESTS_MAX=1000",
 	)
+	cmd.Env = append(cmd.Env, variables...)
 	server, err := startProcess(cmd, filepath.Join(dir, "minio.log"), syscall.SIGKILL)
 	if err != nil {
 		return nil, err

@@ -15,11 +15,17 @@ import (
 	"github.com/reaper/reaper/consumer/internal/config"
 )
 
-// recipe returns the code blocks in one language under a heading of the
-// integration guide. Their number is checked, so that a new one cannot go untested.
-func (w *world) recipe(heading, language string, count int) (blocks []string) {
+// recipe returns code blocks of the integration guide.
+func (w *world) recipe(heading, language string, count int) []string {
 	w.t.Helper()
-	page, err := os.ReadFile("../../docs/integration.md")
+	return w.blocks("integration.md", heading, language, count)
+}
+
+// blocks returns the code blocks in one language under a heading of a page.
+// Their number is checked, so that a new one cannot go untested.
+func (w *world) blocks(name, heading, language string, count int) (blocks []string) {
+	w.t.Helper()
+	page, err := os.ReadFile("../../docs/" + name)
 	w.must(err)
 	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
@@ -32,8 +38,8 @@ func (w *world) recipe(heading, language string, count int) (blocks []string) {
 	return blocks
 }
 
-// adopt takes from a recipe's YAML the settings that recipes speak of.
-func (w *world) adopt(yaml string) {
+// load reads YAML as the configuration file.
+func (w *world) load(yaml string) config.Config {
 	w.t.Helper()
 	path := filepath.Join(w.t.TempDir(), "reaper.yaml")
 	w.must(os.WriteFile(path, []byte(yaml), 0o600))
@@ -41,6 +47,13 @@ func (w *world) adopt(yaml string) {
 	config.AddFlags(flags)
 	cfg, _, err := config.Load(flags, []string{"REAPER_CONFIG=" + path}, 0)
 	w.must(err)
+	return cfg
+}
+
+// adopt takes from a recipe's YAML the settings that recipes speak of.
+func (w *world) adopt(yaml string) {
+	w.t.Helper()
+	cfg := w.load(yaml)
 	w.cfg.Purge.Enabled, w.cfg.Retention.SnapshotMaxAge = cfg.Purge.Enabled, cfg.Retention.SnapshotMaxAge
 	for _, b := range cfg.Buckets {
 		b.Name = w.bucket.Name

@@ -14,6 +14,7 @@ import (
 	"github.com/reaper/reaper/consumer"
 	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/consumer/internal/console"
+	"github.com/reaper/reaper/consumer/internal/embedded"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -36,11 +37,30 @@ func (a *app) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return misuse(err)
 	}
+	if a.cfg.NATS.EmbeddedDir != "" {
+		jetStream, err := a.hostJetStream()
+		if err != nil {
+			return err
+		}
+		defer jetStream.Stop()
+	}
 	listener, err := a.listen()
 	if err != nil {
 		return err
 	}
 	return a.serve(ctx, service, listener)
+}
+
+func (a *app) hostJetStream() (*embedded.Server, error) {
+	jetStream, err := embedded.Start(a.cfg.NATS, a.log)
+	if err == nil {
+		return jetStream, nil
+	}
+	err = fmt.Errorf("nats.embedded_dir: %w", err)
+	if errors.Is(err, embedded.ErrInUse) {
+		return nil, misuse(err)
+	}
+	return nil, err
 }
 
 func (a *app) listen() (net.Listener, error) {
