@@ -75,7 +75,8 @@ func openBucket(cfg config.Config, settings config.Bucket, limit *blob.Limiter) 
 
 func openStore(cfg config.Config, settings config.Bucket, limit *blob.Limiter) (blob.Store, error) {
 	if settings.Provider == "infrai" {
-		return blob.NewInfrai(blob.InfraiConfig{Endpoint: cfg.Infrai.Endpoint, APIKey: cfg.Infrai.APIKey}, settings.Name, limit)
+		infrai := blob.InfraiConfig{Endpoint: cfg.Infrai.Endpoint, APIKey: cfg.Infrai.APIKey}
+		return blob.NewInfrai(infrai, settings.Name, limit)
 	}
 	s3, err := cfg.S3Of(settings)
 	if err != nil {

@@ -47,7 +47,8 @@ func TestAnAWSEndpointIsUsedAsGiven(t *testing.T) {
 		}
 		sent := network.last
 		signature := sent.Header.Get("Authorization")
-		if sent.URL.Host != c.wantHost || sent.Host != c.wantHost || !strings.Contains(signature, "/"+c.wantRegion+"/s3/") {
+		if sent.URL.Host != c.wantHost || sent.Host != c.wantHost ||
+			!strings.Contains(signature, "/"+c.wantRegion+"/s3/") {
 			t.Errorf("%+v: sent to %s as %s with %s", c, sent.URL.Host, sent.Host, signature)
 		}
 		if sent.Header.Get("X-Amz-Security-Token") != "token" {

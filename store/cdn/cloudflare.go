@@ -87,7 +87,9 @@ func (cloudflare) Prefixes() bool { return true }
 
 func (c cloudflare) Purge(ctx context.Context, _ string, paths []Path) ([]Path, error) {
 	maxURLs := cloudflareMaxFiles / (1 + len(c.origins))
-	return c.each(batches(paths, maxURLs, cloudflareMaxPrefixes), func(batch []Path) *Error { return c.purge(ctx, batch) })
+	return c.each(batches(paths, maxURLs, cloudflareMaxPrefixes), func(batch []Path) *Error {
+		return c.purge(ctx, batch)
+	})
 }
 
 func (c cloudflare) purge(ctx context.Context, batch []Path) *Error {

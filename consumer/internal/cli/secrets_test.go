@@ -3,12 +3,15 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/reaper/reaper/consumer/devstack/stacktest"
 )
 
 const ownStoreSettings = `
@@ -19,7 +22,7 @@ buckets:
       cors_origins: ["https://app.example.com"]}
 `
 
-func TestABucketsOwnSecretsAreShownNowhere(t *testing.T) {
+func TestSecretsOfStoresAndEmbeddedNATSAreShownNowhere(t *testing.T) {
 	t.Parallel()
 	// The server stands for both the store and the CDN. It refuses everything, and repeats the secrets.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -38,13 +41,20 @@ func TestABucketsOwnSecretsAreShownNowhere(t *testing.T) {
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "reaper.yaml")
 	must(t, os.WriteFile(path, fmt.Appendf(nil, ownStoreSettings, server.URL), 0o600))
-	sh, _, _ := services(t)
-	sh = append(sh, "REAPER_CONFIG="+path, "REAPER_BUCKETS=archive", "REAPER_LOG_LEVEL=debug",
-		"OWN_KEY=own-key", "OWN_SECRET=hunter2-secret\r", "OWN_TOKEN=hunter2-token", "CDN_TOKEN=hunter2-cdn")
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, free.Close())
+	sh := shell{"REAPER_CONFIG=" + path, "REAPER_DATABASE_URL=" + stacktest.Database(t),
+		"REAPER_HTTP_LISTEN=127.0.0.1:0", "REAPER_LOG_LEVEL=debug", "REAPER_NATS_URL=nats://" + free.Addr().String(),
+		"REAPER_NATS_EMBEDDED_DIR=" + t.TempDir(), "REAPER_NATS_TOKEN=hunter2-nats",
+		"OWN_KEY=own-key", "OWN_SECRET=hunter2-secret\r", "OWN_TOKEN=hunter2-token", "CDN_TOKEN=hunter2-cdn"}
 
-	sh.run(t, `{"tenant_id":"t1","file_id":"a","key":"t1/a","grace":"0s"}`, "publish file.deleted").expect(t, 0)
 	p := sh.start(t, "run")
 	address := p.awaitLog(t, `"listen":"(.+?)"`)[1]
+	stacktest.Eventually(t, "the embedded server takes an event", func() bool {
+		const event = `{"tenant_id":"t1","file_id":"a","key":"t1/a","grace":"0s"}`
+		return sh.run(t, event, "publish file.deleted").code == 0
+	})
 	p.awaitLog(t, "InvalidToken")
 	p.awaitLog(t, "is refused: Cloudflare")
 	shown := map[string]string{}
@@ -61,6 +71,9 @@ func TestABucketsOwnSecretsAreShownNowhere(t *testing.T) {
 		must(t, err)
 		shown[page] = string(body)
 	}
+	wrong := append(sh, "REAPER_NATS_TOKEN=hunter2-wrong").start(t, "doctor")
+	wrong.wait()
+	shown["doctor with a wrong token"] = wrong.output("stdout") + wrong.output("stderr")
 	shown["the log"] = p.output("stderr")
 	for _, where := range []string{"doctor", "explain --tenant t1 --file a --verify", "/explain?tenant=t1&file=a"} {
 		if !strings.Contains(shown[where], "InvalidToken") {

@@ -76,7 +76,8 @@ func (l *loader) validateCDN(at string, c CDN) {
 const maxOrigins = 49
 
 func (l *loader) validateOrigins(key string, origins []string) {
-	l.check(key, len(origins) <= maxOrigins, fmt.Sprintf("lists %d origins, and the limit is %d", len(origins), maxOrigins))
+	l.check(key, len(origins) <= maxOrigins,
+		fmt.Sprintf("lists %d origins, and the limit is %d", len(origins), maxOrigins))
 	for i, origin := range origins {
 		l.check(fmt.Sprintf("%s[%d]", key, i), webOrigin.MatchString(origin),
 			"must be one origin as a browser sends it, such as https://app.example.com, with no path or *")

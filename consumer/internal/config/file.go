@@ -49,7 +49,8 @@ func parseFile(path string) (*yaml.Node, error) {
 			// The parser would quote the value, which may be a password.
 			return nil, errors.New("a value starts with * but names no YAML anchor; put it in quotes")
 		case err != nil:
-			return nil, fmt.Errorf("%w (it must be YAML in UTF-8, indented with spaces, and with no tab or no-break space in their place)", err)
+			return nil, fmt.Errorf("%w (it must be YAML in UTF-8, indented with spaces, "+
+				"and with no tab or no-break space in their place)", err)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("a second YAML document starts at line %d; keep all settings in one", document.Line)

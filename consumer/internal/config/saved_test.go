@@ -26,7 +26,8 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	clean := string(file)
 	load := func(text string) (Config, error) {
-		c, _, err := input{yaml: text, env: "STORE_KEY=a STORE_SECRET=b STORE_TOKEN=c CDN_TOKEN=d", need: NeedBuckets}.load(t)
+		const env = "STORE_KEY=a STORE_SECRET=b STORE_TOKEN=c CDN_TOKEN=d"
+		c, _, err := input{yaml: text, env: env, need: NeedBuckets}.load(t)
 		return c, err
 	}
 	want, err := load(clean)

@@ -120,7 +120,8 @@ func assign(field reflect.Value, text string) (err error) {
 	return err
 }
 
-// decimalComma finds a comma that does not set off thousands. Sizes are read without their commas, so 1,5GB would be 15GB.
+// decimalComma finds a comma that does not set off thousands.
+// Sizes are read without their commas, so 1,5GB would be 15GB.
 var decimalComma = regexp.MustCompile(`,(\d{0,2}(\D|$)|\d{4})`)
 
 func parseBytes(word string) (Bytes, error) {

@@ -73,7 +73,8 @@ func TestGoogleSoftDeletesUnlessTold(t *testing.T) {
 		"versions: erase, s3: {endpoint: 'https://h', aws_chain: true}":   false,
 		"soft_delete: true, s3: {endpoint: 'https://h', aws_chain: true}": true,
 	} {
-		c, _, err := input{yaml: "buckets: [{name: one, " + bucket + "}]", flags: "--s3.endpoint https://Storage.googleapis.com:443/"}.load(t)
+		const google = "--s3.endpoint https://Storage.googleapis.com:443/"
+		c, _, err := input{yaml: "buckets: [{name: one, " + bucket + "}]", flags: google}.load(t)
 		if err != nil || c.SoftDeletes(c.Buckets[0]) != want {
 			t.Errorf("%s: want %t; %v", bucket, want, err)
 		}

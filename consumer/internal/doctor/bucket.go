@@ -27,13 +27,15 @@ type bucket struct {
 func bucketSubject(b config.Bucket) string { return "bucket " + b.Name }
 
 func (d Deployment) bucket(ctx context.Context, settings config.Bucket, s blob.Store) []Finding {
-	b := &bucket{notes: notes{subject: bucketSubject(settings)}, Bucket: settings, softDelete: d.Config.SoftDeletes(settings)}
+	b := &bucket{notes: notes{subject: bucketSubject(settings)}, Bucket: settings}
+	b.softDelete = d.Config.SoftDeletes(settings)
 	if err := d.try(ctx, s.Check); err != nil {
 		mend := "Check the bucket's name, s3.endpoint, s3.region and the credentials, which need s3:ListBucket."
 		if b.Provider == "infrai" {
 			mend = "Check the bucket's name, infrai.endpoint and infrai.api_key."
 		} else if b.S3 != (config.BucketS3{}) {
-			mend = "Check the bucket's name, and the endpoint, region and credentials of its own s3, which need s3:ListBucket."
+			mend = "Check the bucket's name, and the endpoint, region and credentials of its own s3, " +
+				"which need s3:ListBucket."
 		}
 		b.fail("connection", fmt.Sprintf("It cannot be listed, so its cleanups wait: %v.", err), mend)
 		return b.findings
