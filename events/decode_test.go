@@ -148,7 +148,15 @@ func TestDecodeRefuses(t *testing.T) {
 		{deletion(`"derivatives":{}`), "derivatives", "a list"},
 		{deletion(`"size_bytes":-1`), "size_bytes", "out of range"},
 		{deletion(`"size_bytes":1.5`), "size_bytes", "whole bytes"},
-		{deletion(`"size_bytes":"1"`), "size_bytes", "a string"},
+		{deletion(`"size_bytes":"1 MB"`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":""`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":"0x10"`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":482000.00000000000000001`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":1e999999999`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":1e19`), "size_bytes", "whole bytes"},
+		{deletion(`"size_bytes":-1.0`), "size_bytes", "out of range"},
+		{deletion(`"size_bytes":"9007199254740993"`), "size_bytes", "out of range"},
+		{deletion(`"size_bytes":true`), "size_bytes", "a boolean"},
 		{deletion(`"grace":3600`), "grace", "unit"},
 		{deletion(`"grace":""`), "grace", "unit"},
 		{deletion(`"grace":"1h","purge_after":"2026-01-02T12:00:00Z"`), "purge_after", "grace"},
@@ -306,5 +314,15 @@ func BenchmarkDecode(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		must(events.Decode(events.SubjectFileDeleted, nil, body))
+	}
+}
+
+func TestASizeIsTheSameHoweverItIsWritten(t *testing.T) {
+	t.Parallel()
+	for _, size := range []string{`482000`, `482000.0`, `4.82e5`, `4.82E+05`, `"482000"`, `"482000.00"`, `"0482000"`} {
+		deleted := must(events.Decode("file.deleted", nil, []byte(`{"file_id":1,"size_bytes":`+size+`}`)))
+		equal(t, *deleted.Event.(events.FileDeleted).SizeBytes, int64(482000))
+		started := must(events.Decode("upload.started", nil, []byte(`{"upload_id":1,"reserved_bytes":`+size+`}`)))
+		equal(t, started.Event.(events.UploadStarted).ReservedBytes, int64(482000))
 	}
 }

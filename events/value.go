@@ -3,6 +3,8 @@ package events
 import (
 	"bytes"
 	"fmt"
+	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -50,15 +52,36 @@ func parseID(v jsontext.Value) (string, error) {
 	return string(v), nil
 }
 
+var (
+	// sizeAsNumber bounds a number's length and exponent, so that reading it exactly is cheap.
+	sizeAsNumber = regexp.MustCompile(`^-?[0-9.]{1,40}([eE][-+]?[0-9]{1,2})?$`)
+	sizeAsString = regexp.MustCompile(`^[0-9]{1,16}(\.0{1,20})?$`)
+)
+
+// parseSize takes a whole number however it is written. Many libraries write a
+// 64-bit integer as a string, and some write every number with a fraction.
 func parseSize(v jsontext.Value) (*int64, error) {
-	if v.Kind() != jsontext.KindNumber {
-		return nil, wrongType(v.Kind(), "an integer")
+	text, form := string(v), sizeAsNumber
+	switch v.Kind() {
+	case jsontext.KindNumber:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return &n, nil
+		}
+	case jsontext.KindString:
+		var err error
+		if text, err = parseString(v); err != nil {
+			return nil, err
+		}
+		form = sizeAsString
+	default:
+		return nil, wrongType(v.Kind(), "an integer, or a string of digits")
 	}
-	n, err := strconv.ParseInt(string(v), 10, 64)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a size; give whole bytes from 0 to 2^53, in plain digits", quote(string(v)))
+	if form.MatchString(text) {
+		if n, ok := new(big.Rat).SetString(text); ok && n.IsInt() && n.Num().IsInt64() {
+			return new(n.Num().Int64()), nil
+		}
 	}
-	return &n, nil
+	return nil, fmt.Errorf("%s is not a size; give whole bytes from 0 to 2^53, with no unit", quote(text))
 }
 
 func parseFlag(v jsontext.Value) (bool, error) {
