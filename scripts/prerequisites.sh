@@ -139,6 +139,23 @@ ensure_varnish() {
 		die "the installation failed: install Varnish, and put varnishd on the PATH"
 }
 
+ensure_pgbouncer() {
+	if have pgbouncer || [ -x /usr/sbin/pgbouncer ]; then return; fi
+	have apt-get || die "PgBouncer is missing: install it, and put pgbouncer on the PATH"
+	say "PgBouncer is missing: installing it with apt-get."
+	as_root PgBouncer "$(apt_install_idle pgbouncer pgbouncer)" >&2 ||
+		die "the installation failed: install PgBouncer, and put pgbouncer on the PATH"
+}
+
+old_nats_version=2.10.29
+old_nats_folder=$cache/nats-server-$old_nats_version
+
+ensure_old_nats() {
+	if [ -x "$old_nats_folder/nats-server" ]; then return; fi
+	say "nats-server $old_nats_version is missing: building it into $old_nats_folder."
+	go_install "github.com/nats-io/nats-server/v2@v$old_nats_version" "$old_nats_folder" nats-server
+}
+
 # conda-forge's prometheus package has no promtool.
 ensure_promtool() {
 	if have promtool || [ -x "$cache/prometheus/bin/promtool" ]; then return; fi

@@ -105,7 +105,17 @@ func (r Reader) requirePrimary(ctx context.Context) error {
 // allFromPrimary is all for a query that runs outside a transaction and whose answer can
 // let a delete go ahead. Behind a pooler, each such statement may reach another server.
 func allFromPrimary[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
-	// MATERIALIZED keeps the limit from changing the query's plan.
-	rows, err := all[T](ctx, r, `WITH answer AS MATERIALIZED (`+query+`) SELECT * FROM answer`+failOnStandby, args...)
+	rows, err := all[T](ctx, r, onPrimary(query), args...)
 	return rows, standbyError(err)
+}
+
+// oneFromPrimary is allFromPrimary for a single row.
+func oneFromPrimary[T any](ctx context.Context, r Reader, query string, args ...any) (T, error) {
+	row, err := one[T](ctx, r, onPrimary(query), args...)
+	return row, standbyError(err)
+}
+
+// onPrimary materializes the query, so that the limit does not change its plan.
+func onPrimary(query string) string {
+	return `WITH answer AS MATERIALIZED (` + query + `) SELECT * FROM answer` + failOnStandby
 }

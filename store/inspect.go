@@ -22,7 +22,7 @@ type Server struct {
 	MayMigrate bool `db:"may_migrate"`
 	// MayWrite says that the role can change the rows of items and cleanups, if they exist.
 	MayWrite bool `db:"may_write"`
-	// MayTemp says that the role can create the temporary table of an orphan sweep.
+	// MayTemp says that the role can create temporary tables. Reaper needs none.
 	MayTemp bool `db:"may_temp"`
 }
 

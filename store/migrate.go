@@ -5,7 +5,9 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 )
 
@@ -18,15 +20,11 @@ var migrations embed.FS
 func (db *DB) Migrate(ctx context.Context) (int, error) {
 	// The lock is taken here and not by goose, because it must also cover
 	// creating the schema in which goose keeps its own table.
-	lock, err := db.pool.BeginTxx(ctx, nil)
+	lock, err := db.lockMigrations(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = lock.Rollback() }()
-	if _, err := lock.ExecContext(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = 0;
-		SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, lockMigration)); err != nil {
-		return 0, err
-	}
 	if err := db.CheckSchema(ctx); err != nil {
 		return 0, err
 	}
@@ -44,6 +42,33 @@ func (db *DB) Migrate(ctx context.Context) (int, error) {
 		return 0, fmt.Errorf("migrate schema reaper: %w", err)
 	}
 	return len(applied), nil
+}
+
+// lockMigrations returns a transaction that holds the lock. It waits outside any transaction:
+// behind a pooler, those who wait could otherwise take every connection from the one who migrates.
+func (db *DB) lockMigrations(ctx context.Context) (*sqlx.Tx, error) {
+	for {
+		tx, err := db.pool.BeginTxx(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		held := false
+		if _, err = tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err == nil {
+			held, err = (&Tx{Reader{tx}}).turn(ctx, lockMigration)
+		}
+		if held {
+			return tx, nil
+		}
+		_ = tx.Rollback()
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
 }
 
 // migrator makes no connection.

@@ -49,7 +49,7 @@ func (tx *Tx) execNamings(ctx context.Context, query string, namings []Naming) e
 // Referrers returns, for each name that any item still refers to, up to two
 // such items: enough to find one other than the item that asks.
 func (r Reader) Referrers(ctx context.Context, names []int64) ([]Naming, error) {
-	return all[Naming](ctx, r, `
+	return allFromPrimary[Naming](ctx, r, `
 		SELECT wanted.name, found.item_id
 		FROM unnest($1::bigint[]) AS wanted (name),
 		LATERAL (SELECT name, item_id FROM reaper.protections WHERE name BETWEEN wanted.name AND wanted.name
@@ -76,7 +76,7 @@ func (r Reader) Mentions(ctx context.Context, names []int64) ([]Mention, error) 
 
 // OpenUploadNames reports whether an open upload protects a name.
 func (r Reader) OpenUploadNames(ctx context.Context, name int64) (bool, error) {
-	return one[bool](ctx, r, `SELECT EXISTS (SELECT FROM reaper.protections p JOIN reaper.items i ON i.id = p.item_id
+	return oneFromPrimary[bool](ctx, r, `SELECT EXISTS (SELECT FROM reaper.protections p JOIN reaper.items i ON i.id = p.item_id
 		WHERE p.name = $1 AND i.kind = 'upload')`, name)
 }
 

@@ -69,12 +69,12 @@ type OutboxLook struct {
 
 // LookAtOutbox sees every event that protects data and was committed before its At.
 func (r Reader) LookAtOutbox(ctx context.Context) (OutboxLook, error) {
-	return one[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
+	return oneFromPrimary[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
 		FROM reaper.outbox WHERE protects`)
 }
 
 // LookAtWholeOutbox is LookAtOutbox for every event, deletions included.
 func (r Reader) LookAtWholeOutbox(ctx context.Context) (OutboxLook, error) {
-	return one[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
+	return oneFromPrimary[OutboxLook](ctx, r, `SELECT now() AS at, coalesce(min(id), 0) AS oldest, coalesce(max(id), 0) AS newest
 		FROM reaper.outbox`)
 }

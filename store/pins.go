@@ -17,7 +17,7 @@ type Pin struct {
 // Pins returns those of the names that were pinned at any moment since a time.
 // It reads the locks first: a pin that commits in between is then in the table.
 func (r Reader) Pins(ctx context.Context, names []int64, since time.Time) ([]Pin, error) {
-	open, err := all[Pin](ctx, r, `
+	open, err := allFromPrimary[Pin](ctx, r, `
 		SELECT name FROM (SELECT classid::bigint << 32 | objid::bigint AS name FROM pg_locks
 			WHERE locktype = 'advisory' AND objsubid = 1
 			  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) held
@@ -25,7 +25,7 @@ func (r Reader) Pins(ctx context.Context, names []int64, since time.Time) ([]Pin
 	if err != nil {
 		return nil, err
 	}
-	committed, err := all[Pin](ctx, r, `SELECT name, max(until) AS until FROM reaper.pins
+	committed, err := allFromPrimary[Pin](ctx, r, `SELECT name, max(until) AS until FROM reaper.pins
 		WHERE name = ANY ($1) AND until > $2 GROUP BY name`, pq.Int64Array(names), since)
 	return append(open, committed...), err
 }

@@ -2,15 +2,18 @@ package devstack
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// NATS is a JetStream server inside this process.
+// NATS is a JetStream server, inside this process unless StartNATSProgram started it.
 type NATS struct {
 	options *server.Options
 	server  *server.Server
+	program string
+	child   *process
 }
 
 // NATSOption changes the server's options, to add authentication or TLS, say.
@@ -39,6 +42,9 @@ func StartNATS(dir string, options ...NATSOption) (*NATS, error) {
 
 // Start brings a stopped server back on the same port, with its streams.
 func (n *NATS) Start() error {
+	if n.program != "" {
+		return n.startProgram()
+	}
 	if n.server != nil {
 		return nil
 	}
@@ -76,6 +82,7 @@ func runNATS(s *server.Server) error {
 
 // Stop shuts the server down. Stopping a stopped server does nothing.
 func (n *NATS) Stop() {
+	n.child.stop(syscall.SIGINT)
 	if n.server == nil {
 		return
 	}

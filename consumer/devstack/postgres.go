@@ -113,7 +113,7 @@ func (p *Postgres) initialize(ctx context.Context) error {
 	if err := errors.Join(p.handOver(passwordFile), p.handOver(cluster)); err != nil {
 		return err
 	}
-	initdb, err := p.spawn("initdb", func(cluster string) []string {
+	initdb, err := p.spawn(p.Program("initdb"), func(cluster string) []string {
 		args := []string{
 			"--pgdata", filepath.Join(cluster, "new"), "--pwfile", filepath.Join(cluster, "password"),
 			"--username", superuser, "--auth", "password", "--encoding", "UTF8", "--no-locale",
@@ -139,7 +139,7 @@ func (p *Postgres) Start(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	p.server, err = p.spawn("postgres", func(cluster string) []string {
+	p.server, err = p.spawn(p.Program("postgres"), func(cluster string) []string {
 		return []string{
 			"-D", filepath.Join(cluster, "data"), "-h", loopback, "-p", strconv.Itoa(p.port),
 			"-c", "unix_socket_directories=",

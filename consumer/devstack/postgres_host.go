@@ -93,10 +93,10 @@ func postgresAccount() (*syscall.Credential, error) {
 		"run this as an ordinary user")
 }
 
-// spawn runs one of the server's programs. args is given the path by which
+// spawn runs a program as the server's account. args is given the path by which
 // that program reaches the cluster's directory.
 func (p *Postgres) spawn(program string, args func(cluster string) []string) (*process, error) {
-	cmd := exec.Command(p.Program(program))
+	cmd := exec.Command(program)
 	cmd.Dir = "/"
 	cmd.Env = append(environWithout("PG"), "LC_ALL=C")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.account}

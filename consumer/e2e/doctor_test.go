@@ -108,9 +108,9 @@ func TestDoctorJudgesTheSchemaAndTheRole(t *testing.T) {
 	limited.Database.URL = u.String()
 
 	w.cfg = limited
-	w.doctor().has("database/schema error", "may not create").lacks("database/rights", "")
+	w.doctor().has("database/schema error", "may not create")
 	w.db.MustExec(`GRANT CREATE ON DATABASE ` + database + ` TO ` + role + `; REVOKE TEMP ON DATABASE ` + database + ` FROM PUBLIC`)
-	w.doctor().works().has("database/rights warning", "temporary")
+	w.doctor().works()
 
 	_, err = consumer.Migrate(t.Context(), admin)
 	w.must(err)

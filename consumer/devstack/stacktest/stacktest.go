@@ -7,6 +7,7 @@
 //	func TestMain(m *testing.M) { stacktest.Main(m) }
 //
 // A server that cannot start fails the test; nothing is skipped.
+// setups.go has the variables that put other servers under the same tests.
 package stacktest
 
 import (
@@ -60,6 +61,12 @@ func Main(m *testing.M) {
 	}
 	root = dir.Name()
 	m.Run()
+	if sharedPooler.started {
+		sharedPooler.server.Stop()
+	}
+	if sharedStandby.started {
+		sharedStandby.server.Crash()
+	}
 	if sharedPostgres.started {
 		sharedPostgres.server.Crash() // no checkpoint for data about to be removed
 	}
@@ -114,7 +121,7 @@ func Database(t testing.TB) string {
 			t.Error(err)
 		}
 	})
-	return postgres.URL(name)
+	return reach(t, postgres, name)
 }
 
 // OwnPostgres returns a server that the test may stop, crash and start. Its
@@ -132,7 +139,7 @@ func OwnPostgres(t testing.TB) *devstack.Postgres {
 // NATS returns a JetStream server that the test may stop and start.
 func NATS(t testing.TB, options ...devstack.NATSOption) *devstack.NATS {
 	t.Helper()
-	server, err := devstack.StartNATS(testDir(t), options...)
+	server, err := startNATS(testDir(t), options)
 	if err != nil {
 		t.Fatal(err)
 	}

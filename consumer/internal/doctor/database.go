@@ -54,10 +54,6 @@ func (n *notes) server(s store.Server) {
 		n.warn("fsync", "fsync is off: a power failure can lose restores and holds that were acked, or corrupt the database.",
 			"Set fsync = on in postgresql.conf.")
 	}
-	if !s.MayTemp {
-		n.warn("rights", "The role may not create temporary tables, which orphan sweeps need.",
-			fmt.Sprintf("GRANT TEMPORARY ON DATABASE %s TO %s", s.Database, s.Role))
-	}
 }
 
 // schema reports whether every table that this program knows is there to be read.
