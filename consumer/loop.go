@@ -102,7 +102,8 @@ func needsSetUp(err error) bool {
 			return true
 		}
 	}
-	return store.SchemaMissing(err) || store.SchemaNewer(err) || errors.Is(err, stream.ErrFilterLacks)
+	return store.SchemaMissing(err) || store.SchemaNewer(err) ||
+		errors.Is(err, stream.ErrFilterLacks) || stream.IsConflict(err)
 }
 
 // signal wakes a loop early. Sending never blocks.

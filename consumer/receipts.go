@@ -39,7 +39,7 @@ func (s *session) offerReceipts(
 ) ([]store.Outgoing, error) {
 	messages := make([]*nats.Msg, len(receipts))
 	for i, r := range receipts {
-		messages[i] = &nats.Msg{Subject: r.Subject, Data: r.Body,
+		messages[i] = &nats.Msg{Subject: events.WithPrefix(s.cfg.NATS.Deployment, r.Subject), Data: r.Body,
 			Header: nats.Header{jetstream.MsgIDHeader: {r.ID}, "Content-Type": {"application/cloudevents+json"}}}
 	}
 	var again []store.Outgoing

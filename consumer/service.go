@@ -51,13 +51,15 @@ type session struct {
 	telemetry *telemetry.Telemetry
 	js        jetstream.JetStream
 	streams   *stream.Binding
+	writes    stream.WriteCheck
+	refusals  refusals
 	// Each of these wakes one loop.
 	wakeRelay, wakeReceipts, wakeCascade signal
 }
 
 // Run consumes until ctx ends, and then finishes the work in hand. It waits for
 // any service that is down, at the start or later. It fails only if a newer Reaper
-// has migrated the database.
+// has migrated the database, or the streams conflict with the settings.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.close()
 	defer s.telemetry.Close()
@@ -68,7 +70,7 @@ func (s *Service) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if store.SchemaNewer(err) {
+		if store.SchemaNewer(err) || stream.IsConflict(err) {
 			return err
 		}
 		if time.Since(began) > maxBackoff {
@@ -94,7 +96,7 @@ func (s *Service) runSession(ctx context.Context) error {
 		_ = nc.FlushTimeout(time.Second) // the last acks
 		nc.Close()
 	}()
-	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(stream.PublishTimeout))
+	js, err := stream.JetStream(nc, s.cfg.NATS, jetstream.WithPublishAsyncTimeout(stream.PublishTimeout))
 	if err != nil {
 		return err
 	}
@@ -106,6 +108,8 @@ func (s *Service) runSession(ctx context.Context) error {
 	if err := s.handlers.Start(ctx); err != nil {
 		return err
 	}
+	run.writes = stream.WriteCheck{Binding: run.streams}
+	run.checkWrites(ctx)
 	s.running.Store(run)
 	defer s.running.Store(nil)
 	s.log.Info().Bool("purge_enabled", s.cfg.Purge.Enabled).Msg("consuming")
@@ -129,9 +133,9 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 	for range min(s.cfg.Purge.Concurrency, maxWorkers) {
 		group.Go(func() error { return s.work(fetching, working, slow) })
 	}
-	group.Go(func() error { return s.repeat(fetching, "relay", s.wakeRelay, (&relay{session: s}).pass) })
-	group.Go(func() error { return s.repeat(fetching, "receipts", s.wakeReceipts, s.publishReceipts) })
-	group.Go(func() error { return s.repeat(fetching, "outbox", nil, s.publishEnqueued) })
+	group.Go(func() error { return s.repeatWriting(fetching, "relay", s.wakeRelay, (&relay{session: s}).pass) })
+	group.Go(func() error { return s.repeatWriting(fetching, "receipts", s.wakeReceipts, s.publishReceipts) })
+	group.Go(func() error { return s.repeatWriting(fetching, "outbox", nil, s.publishEnqueued) })
 	group.Go(func() error { return s.repeat(fetching, "cascade", s.wakeCascade, s.cascade) })
 	for _, b := range s.buckets {
 		if b.CDN != nil {
@@ -142,6 +146,7 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 	group.Go(func() error { return s.repeat(fetching, "sweep", nil, s.sweepOnSchedule) })
 	group.Go(func() error { return s.repeat(fetching, "upkeep", nil, s.upkeep) })
 	group.Go(func() error { s.checkBuckets(fetching); return nil })
+	group.Go(func() error { s.watchWrites(fetching); return nil })
 	return group.Wait()
 }
 

@@ -22,7 +22,16 @@ import (
 )
 
 func TestLeastPermissions(t *testing.T) {
-	c := newConfined(t)
+	newConfined(t, false).doesAllAndNoMore()
+}
+
+func TestUpgradeUnderTheReleasedPermissions(t *testing.T) {
+	c := newConfined(t, true)
+	c.startReleased().stop()
+	c.doesAllAndNoMore()
+}
+
+func (c *confined) doesAllAndNoMore() {
 	service := c.start()
 	c.purges()
 	c.applicationReads()

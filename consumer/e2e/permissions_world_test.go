@@ -35,6 +35,8 @@ type confined struct {
 	reaper, app account
 	s3          *minio.Client // Reaper's
 	refusals    *refusals
+	// released takes the files, and the first migration, from the released program.
+	released bool
 }
 
 type account struct {
@@ -42,9 +44,9 @@ type account struct {
 	js jetstream.JetStream
 }
 
-func newConfined(t *testing.T) *confined {
+func newConfined(t *testing.T, released bool) *confined {
 	t.Parallel()
-	c := &confined{world: &world{t: t, cfg: config.Default()}, refusals: &refusals{t: t}}
+	c := &confined{world: &world{t: t, cfg: config.Default()}, refusals: &refusals{t: t}, released: released}
 	c.cfg.Retention = config.Retention{AllowShort: true, OrphanAge: time.Millisecond}
 	c.confineS3()
 	c.confineNATS()
@@ -53,7 +55,11 @@ func newConfined(t *testing.T) *confined {
 }
 
 func (c *confined) permissions(name string) string {
-	text, err := os.ReadFile("../../deploy/permissions/" + name)
+	folder := "../../deploy/permissions/"
+	if c.released {
+		folder = "testdata/released-permissions/"
+	}
+	text, err := os.ReadFile(folder + name)
 	c.must(err)
 	return string(text)
 }
@@ -138,7 +144,11 @@ func (c *confined) confinePostgres() {
 		CREATE TABLE files (key text, title text); INSERT INTO files VALUES ('t1/used', 'private')`)
 	withExample := regexp.MustCompile(`(?m)^-- +GRANT`).ReplaceAllString(c.permissions("postgres.sql"), "GRANT")
 	c.db.MustExec(withExample + `ALTER ROLE reaper PASSWORD '` + confinedPassword + `'`)
-	_, err = consumer.Migrate(c.t.Context(), c.cfg)
+	if c.released {
+		err = c.releasedCommand("migrate").Run()
+	} else {
+		_, err = consumer.Migrate(c.t.Context(), c.cfg)
+	}
 	c.must(err)
 	c.db.MustExec(c.permissions("postgres-application.sql"))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reaper/reaper/consumer/internal/config"
+	"github.com/reaper/reaper/consumer/internal/stream"
 )
 
 // app is what every command shares.
@@ -114,6 +115,9 @@ func plain(do action) func(*cobra.Command, []string) error {
 		err := do(cmd.Context(), args)
 		if _, coded := errors.AsType[exitError](err); err == nil || coded {
 			return err
+		}
+		if stream.IsConflict(err) {
+			return misuse(err)
 		}
 		return exitError{err, exitFailed}
 	}

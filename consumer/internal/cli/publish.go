@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/reaper/reaper/consumer"
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/events"
 )
 
@@ -72,7 +72,7 @@ func (a *app) publish(ctx context.Context, args []string) error {
 	if err := checkSizes(documents, batch, conn.MaxPayload()); err != nil {
 		return misuse(errors.Join(err, errNothingPublished))
 	}
-	js, err := jetstream.New(conn)
+	js, err := stream.JetStream(conn, a.cfg.NATS)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@
 // only reads: it creates no schema, stream or consumer, and sends storage no
 // write and no delete.
 //
-// It is the service's own. It may import config and the layers below consumer.
+// It is the service's own. It may import config, stream and the layers below consumer.
 package doctor
 
 import (
@@ -24,8 +24,7 @@ type Deployment struct {
 	DB     *store.DB
 	App    *store.Application
 	// Stores has one entry for each of Config.Buckets.
-	Stores  []blob.Store
-	Streams Streams
+	Stores []blob.Store
 	// Timeout bounds the wait for each answer.
 	Timeout time.Duration
 }

@@ -6,36 +6,27 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/reaper/reaper/consumer/internal/stream"
 )
 
-// Streams is what the service would set up in JetStream.
-type Streams struct {
-	Connect func() (*nats.Conn, error)
-	// Find returns the events that each stream captures; "" has those that none does.
-	Find func(context.Context, jetstream.JetStream) (map[string][]string, error)
-	// Events is the stream that Reaper creates for those.
-	Events string
-	// Internal has the subject of each of Reaper's other streams.
-	Internal map[string]string
-	// Durables are Reaper's consumers of events.
-	Durables []string
-	// OwnerKey is in the metadata of the streams that Reaper created.
-	OwnerKey string
-}
-
-// stream is one that Reaper uses or would create.
-type stream struct {
+// usedStream is one that Reaper uses or would create.
+type usedStream struct {
 	name string
+	// own is how Reaper would create it.
+	own jetstream.StreamConfig
+	// durables are the consumers that Reaper needs on it.
+	durables []string
 	// info is nil if it does not exist.
 	info  *jetstream.StreamInfo
 	clock reading
-	// events are those that it captures, and adopted those that Reaper would add to it.
+	// events are the subjects of events and sources that it captures, and adopted those that Reaper would add to it.
 	events, adopted []string
 	// rival is another stream that has taken the subjects of an internal one.
 	rival string
@@ -46,12 +37,12 @@ func (d Deployment) nats(ctx context.Context) ([]Finding, reading) {
 	session, end := context.WithCancel(ctx)
 	defer end()
 	js, err := ask(ctx, d.Timeout, func(context.Context) (jetstream.JetStream, error) {
-		nc, err := d.Streams.Connect()
+		nc, err := stream.Connect(d.Config.NATS)
 		if err != nil {
 			return nil, err
 		}
 		context.AfterFunc(session, nc.Close)
-		return jetstream.New(nc)
+		return stream.JetStream(nc, d.Config.NATS)
 	})
 	if err != nil {
 		n.fail("connection", fmt.Sprintf("NATS cannot be used: %v.", err), "Check that the server runs, nats.url, and the credentials and TLS settings under nats.")
@@ -69,17 +60,29 @@ func (d Deployment) nats(ctx context.Context) ([]Finding, reading) {
 	var account answer[*jetstream.AccountInfo]
 	account.value, account.err = ask(ctx, d.Timeout, js.AccountInfo)
 	if errors.Is(account.err, jetstream.ErrJetStreamNotEnabled) || errors.Is(account.err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		n.fail("jetstream", "JetStream is not enabled for this account.", "Start the server with --jetstream, and enable JetStream for the account.")
+		n.fail("jetstream", "JetStream is not enabled for this account.", "Start the server with --jetstream, enable JetStream for the account, and check nats.domain.")
 		return n.findings, reading{}
 	}
 	account.err = withRefusal(nc, account.err)
-	streams, err := ask(ctx, d.Timeout, func(ctx context.Context) ([]stream, error) { return d.survey(ctx, js) })
+	binding := stream.New(js, d.DB, d.Config, zerolog.Nop())
+	_, conflict := ask(ctx, d.Timeout, binding.Check)
+	if c, ok := errors.AsType[stream.Conflict](conflict); ok {
+		n.fail("conflict", c.Cause, c.Mend)
+		return n.findings, reading{}
+	}
+	streams, err := ask(ctx, d.Timeout, func(ctx context.Context) ([]usedStream, error) { return d.survey(ctx, js, binding) })
 	if err != nil {
 		n.fail("jetstream", fmt.Sprintf("The streams cannot be looked up: %v.", withRefusal(nc, err)),
 			"Check that JetStream has a leader, and that the user may publish to $JS.API.STREAM.NAMES and $JS.API.STREAM.INFO.* and subscribe to _INBOX.>.")
 		return n.findings, reading{}
 	}
-	n.account(account, streams)
+	if conflict != nil {
+		n.warn("conflict", fmt.Sprintf("Cannot tell whether the streams are another deployment's: %v.", conflict), "Mend the other findings, and run this again.")
+	} else {
+		d.copies(ctx, n, binding, streams)
+	}
+	d.account(n, account, streams)
+	d.permissions(ctx, n, js, streams)
 	d.cluster(n, nc, streams)
 	findings := n.findings
 	for _, s := range streams {
@@ -97,28 +100,39 @@ func withRefusal(nc *nats.Conn, err error) error {
 }
 
 // survey returns the streams of events, and then the internal ones.
-func (d Deployment) survey(ctx context.Context, js jetstream.JetStream) ([]stream, error) {
-	byStream, err := d.Streams.Find(ctx, js)
+func (d Deployment) survey(ctx context.Context, js jetstream.JetStream, binding *stream.Binding) ([]usedStream, error) {
+	byStream, err := stream.FindRoutes(ctx, js, d.Config.NATS, d.Config.Sources)
 	if err != nil {
 		return nil, err
 	}
+	names := binding.Names
 	adopted := byStream[""]
-	if delete(byStream, ""); len(adopted) > 0 && byStream[d.Streams.Events] == nil {
-		byStream[d.Streams.Events] = nil
+	if delete(byStream, ""); len(adopted) > 0 && byStream[names.Events] == nil {
+		byStream[names.Events] = nil
 	}
-	var streams []stream
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(byStream)), slices.Sorted(maps.Keys(d.Streams.Internal))) {
-		s := stream{name: name, events: byStream[name]}
-		if name == d.Streams.Events {
-			s.adopted = adopted
+	var streams []usedStream
+	for _, name := range append(slices.Sorted(maps.Keys(byStream)), names.Receipts, names.Commits, names.Work) {
+		s := usedStream{name: name, own: binding.OwnConfig(name), events: byStream[name].Subjects()}
+		routes := byStream[name]
+		switch name {
+		case names.Events:
+			routes = slices.Concat(routes, adopted)
+			s.adopted = adopted.Subjects()
+		case names.Work:
+			s.durables = []string{names.PurgeConsumer}
 		}
+		s.durables = append(s.durables, routes.Durables(names)...)
 		began := time.Now()
 		found, err := js.Stream(ctx, name)
-		if subject, internal := d.Streams.Internal[name]; err == nil {
+		if err == nil {
 			s.info = found.CachedInfo()
+			// FindRoutes does not say which sources Reaper's own stream has already.
+			missing := stream.Uncovered(s.info.Config.Subjects, s.adopted)
+			s.events = append(s.events, stream.Uncovered(missing, s.adopted)...)
+			s.adopted = missing
 			s.clock = readingOf("NATS", s.info.TimeStamp, began, 0)
-		} else if internal && errors.Is(err, jetstream.ErrStreamNotFound) {
-			s.rival, err = js.StreamNameBySubject(ctx, subject)
+		} else if len(s.own.Subjects) > 0 && errors.Is(err, jetstream.ErrStreamNotFound) {
+			s.rival, err = js.StreamNameBySubject(ctx, s.own.Subjects[0])
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, fmt.Errorf("stream %s: %w", name, err)
@@ -129,7 +143,7 @@ func (d Deployment) survey(ctx context.Context, js jetstream.JetStream) ([]strea
 }
 
 // farthestClock is the worst among the streams' leaders, each of which stamps its own messages.
-func farthestClock(streams []stream) reading {
+func farthestClock(streams []usedStream) reading {
 	worst := reading{name: "NATS", unknown: "only a stream tells the time, and none exists yet", mend: `Run "reaper doctor" again once "reaper run" has started.`}
 	for _, s := range streams {
 		if s.info != nil && (worst.unknown != "" || s.clock.offset.Abs()-s.clock.margin > worst.offset.Abs()-worst.margin) {
@@ -139,30 +153,8 @@ func farthestClock(streams []stream) reading {
 	return worst
 }
 
-// account checks that the account's limits leave room for the streams that are missing.
-func (n *notes) account(account answer[*jetstream.AccountInfo], streams []stream) {
-	if account.err != nil {
-		n.warn("jetstream", fmt.Sprintf("JetStream is enabled. Cannot tell the account's limits: %v.", account.err), "Let the user publish to $JS.API.INFO.")
-		return
-	}
-	var missing []string
-	for _, s := range streams {
-		if s.info == nil {
-			missing = append(missing, s.name)
-		}
-	}
-	switch limits, names := account.value.Limits, strings.Join(missing, ", "); {
-	case len(missing) > 0 && limits.MaxBytesRequired:
-		n.fail("jetstream", fmt.Sprintf("The account requires max_bytes on every stream, so Reaper cannot create %s.", names), "Lift max_bytes_required for the account.")
-	case len(missing) > 0 && limits.MaxStreams > 0 && account.value.Streams+len(missing) > limits.MaxStreams:
-		n.fail("jetstream", fmt.Sprintf("The account allows %s, which leaves no room for %s.", english.Plural(limits.MaxStreams, "stream", ""), names), "Raise the account's max_streams.")
-	default:
-		n.ok("jetstream", "JetStream is enabled.")
-	}
-}
-
 // cluster compares nats.replicas with the servers that a client can know of, which need not be all.
-func (d Deployment) cluster(n *notes, nc *nats.Conn, streams []stream) {
+func (d Deployment) cluster(n *notes, nc *nats.Conn, streams []usedStream) {
 	want, servers := d.Config.NATS.Replicas, len(nc.Servers())
 	for _, s := range streams {
 		if s.info != nil {

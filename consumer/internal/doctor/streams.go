@@ -11,18 +11,19 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/events"
 )
 
 // safeReplicas is the fewest that keep a majority when one server is lost.
 const safeReplicas = 3
 
-func (d Deployment) stream(ctx context.Context, js jetstream.JetStream, s stream) []Finding {
+func (d Deployment) stream(ctx context.Context, js jetstream.JetStream, s usedStream) []Finding {
 	n := &notes{subject: "stream " + s.name}
 	// A stream that does not exist is judged as Reaper would create it.
-	cfg, own := jetstream.StreamConfig{MaxAge: d.Config.NATS.MaxAge}, true
+	cfg, own := s.own, true
 	if s.info != nil {
-		cfg, own = s.info.Config, s.info.Config.Metadata[d.Streams.OwnerKey] != ""
+		cfg, own = s.info.Config, s.info.Config.Metadata[stream.OwnerKey] != ""
 	}
 	d.capture(n, s, own)
 	if len(s.events)+len(s.adopted) > 0 {
@@ -31,33 +32,45 @@ func (d Deployment) stream(ctx context.Context, js jetstream.JetStream, s stream
 		n.size(cfg)
 	}
 	if s.info != nil {
+		n.writable(s.info, own)
 		n.durability(s.info, own, js.Conn().ConnectedClusterName() != "")
 	}
 	return n.findings
 }
 
-func (d Deployment) subjects(names []string) []string {
-	subjects := make([]string, len(names))
-	for i, name := range names {
-		subjects[i] = events.WithPrefix(d.Config.NATS.SubjectPrefix, name)
+// writable fails a stream that takes no more messages, and warns of one that may be behind others.
+func (n *notes) writable(info *jetstream.StreamInfo, own bool) {
+	mend := "Raise the stream's limits, or lower its max_age."
+	if own {
+		mend = `Raise nats.max_bytes, or lower nats.max_age, and restart "reaper run".`
 	}
-	return subjects
+	if stream.Full(info) {
+		n.fail("room", "It is full, and refuses new messages.", mend)
+	}
+	if info.Config.Sealed {
+		n.fail("room", "It is sealed, and refuses new messages.", "Move its subjects to a new stream.")
+	}
+	if len(info.Config.Sources) > 0 {
+		n.warn("sources", "It also copies messages from other streams. A restore or hold counts only once it has arrived here.",
+			"Publish restores and holds to this stream, or keep retention.grace well above the copy's lag.")
+	}
 }
 
-func (d Deployment) capture(n *notes, s stream, own bool) {
+func (d Deployment) capture(n *notes, s usedStream, own bool) {
 	list := func(names []string) string {
-		if len(names) == len(events.Subjects()) {
+		if len(d.Config.Sources) == 0 && len(names) == len(events.Subjects()) {
 			return "every event subject"
 		}
-		return strings.Join(d.subjects(names), ", ")
+		return strings.Join(names, ", ")
 	}
 	if len(s.events) > 0 {
 		n.ok("subjects", fmt.Sprintf("It captures %s.", list(s.events)))
 	}
 	switch {
 	case s.rival != "":
-		n.fail("subjects", fmt.Sprintf("Reaper cannot create it, because stream %s captures %s.", s.rival, d.Streams.Internal[s.name]),
-			fmt.Sprintf("Narrow the subjects of %s so that they leave out reaper.>.", s.rival))
+		n.fail("subjects", fmt.Sprintf("Reaper cannot create it, because stream %s captures %s.", s.rival, s.own.Subjects[0]),
+			fmt.Sprintf("Narrow the subjects of %s so that they leave out %s.", s.rival,
+				events.WithPrefix(d.Config.NATS.Deployment, "reaper.>")))
 	case len(s.adopted) > 0 && !own:
 		n.fail("subjects", fmt.Sprintf("No stream captures %s, and Reaper will not change this one, which it did not create.", list(s.adopted)), "Add those subjects to a stream.")
 	case len(s.adopted) > 0 && s.info != nil:
@@ -69,7 +82,7 @@ func (d Deployment) capture(n *notes, s stream, own bool) {
 	}
 }
 
-func (d Deployment) retention(ctx context.Context, n *notes, js jetstream.JetStream, s stream, cfg jetstream.StreamConfig) {
+func (d Deployment) retention(ctx context.Context, n *notes, js jetstream.JetStream, s usedStream, cfg jetstream.StreamConfig) {
 	const mend = "Capture these subjects in a stream with limits retention."
 	const noReplay = `drops each event once it is acked, so "reaper replay" cannot bring it back after a restore of the database.`
 	switch cfg.Retention {
@@ -92,12 +105,12 @@ func (d Deployment) retention(ctx context.Context, n *notes, js jetstream.JetStr
 }
 
 // rivalConsumers names the consumers, other than Reaper's, that read any of its subjects.
-func (d Deployment) rivalConsumers(ctx context.Context, js jetstream.JetStream, s stream) ([]string, error) {
+func (d Deployment) rivalConsumers(ctx context.Context, js jetstream.JetStream, s usedStream) ([]string, error) {
 	found, err := js.Stream(ctx, s.name)
 	if err != nil {
 		return nil, err
 	}
-	subjects := d.subjects(s.events)
+	subjects := s.events
 	takes := func(filter string) bool {
 		return filter != "" && slices.ContainsFunc(subjects, func(subject string) bool { return server.SubjectsCollide(filter, subject) })
 	}
@@ -105,7 +118,7 @@ func (d Deployment) rivalConsumers(ctx context.Context, js jetstream.JetStream, 
 	consumers := found.ListConsumers(ctx)
 	for c := range consumers.Info() {
 		one, many := c.Config.FilterSubject, c.Config.FilterSubjects
-		if !slices.Contains(d.Streams.Durables, c.Name) && (one == "" && len(many) == 0 || takes(one) || slices.ContainsFunc(many, takes)) {
+		if !slices.Contains(s.durables, c.Name) && (one == "" && len(many) == 0 || takes(one) || slices.ContainsFunc(many, takes)) {
 			rivals = append(rivals, c.Name)
 		}
 	}

@@ -49,7 +49,7 @@ func (o *Operator) jetStream() (jetstream.JetStream, error) {
 	}
 	nc, err := stream.Connect(o.cfg.NATS)
 	if err == nil {
-		o.js, err = jetstream.New(nc)
+		o.js, err = stream.JetStream(nc, o.cfg.NATS)
 	}
 	return o.js, err
 }
@@ -82,7 +82,7 @@ func (o *Operator) Publish(ctx context.Context, batch ...events.Event) error {
 	if err != nil {
 		return err
 	}
-	if err := stream.Ensure(ctx, js, o.cfg.NATS); err != nil {
+	if err := stream.New(js, o.db, o.cfg, o.log).Ensure(ctx); err != nil {
 		return err
 	}
 	return events.NewPublisher(js, events.WithSubjectPrefix(o.cfg.NATS.SubjectPrefix)).PublishAll(ctx, batch)

@@ -34,14 +34,14 @@ type Binding struct {
 	captured map[string]Routes
 }
 
-// New prepares a binding. It sends nothing.
+// New prepares a binding. It sends nothing. Only Ensure works with a nil db.
 func New(js jetstream.JetStream, db *store.DB, cfg config.Config, log zerolog.Logger) *Binding {
 	return &Binding{Names: NamesFor(cfg.NATS), js: js, db: db, cfg: cfg.NATS, sources: cfg.Sources, log: log}
 }
 
 // Observe finds the streams that exist, and changes nothing.
 func (b *Binding) Observe(ctx context.Context) (err error) {
-	b.captured, err = FindRoutes(ctx, b.js, b.cfg, b.sources)
+	b.captured, err = b.Check(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,13 @@ func (b *Binding) Observe(ctx context.Context) (err error) {
 // Attach creates what a command needs in order to apply events, but no consumer.
 // It also looks for a history gap, which no running service may have noticed yet.
 func (b *Binding) Attach(ctx context.Context) (err error) {
-	b.captured, err = bind(ctx, b.js, b.cfg, b.sources)
-	if err != nil {
+	if b.captured, err = b.Check(ctx); err != nil {
 		return err
 	}
-	if _, err := ensureStream(ctx, b.js, b.commitsConfig()); err != nil {
+	if err := b.bind(ctx, b.captured); err != nil {
+		return err
+	}
+	if _, err := b.ensureStream(ctx, b.OwnConfig(b.Names.Commits)); err != nil {
 		return err
 	}
 	return b.checkHistory(ctx, false)
@@ -70,10 +72,33 @@ func (b *Binding) Attach(ctx context.Context) (err error) {
 // Streams returns the names of the streams that capture events, sorted.
 func (b *Binding) Streams() []string { return slices.Sorted(maps.Keys(b.captured)) }
 
-// Ensure creates what is missing for events to be stored.
+// Ensure is Binding.Ensure for a command that has no database.
 func Ensure(ctx context.Context, js jetstream.JetStream, cfg config.NATS) error {
-	_, err := bind(ctx, js, cfg, nil)
-	return err
+	return New(js, nil, config.Config{NATS: cfg}, zerolog.Nop()).Ensure(ctx)
+}
+
+// Ensure creates what is missing for events to be stored. Where nothing is, it asks
+// only for the names of streams, so that little can stand in the way of a hold.
+func (b *Binding) Ensure(ctx context.Context) error {
+	byStream, err := FindRoutes(ctx, b.js, b.cfg, nil)
+	if err != nil {
+		return err
+	}
+	for name, routes := range byStream {
+		if err := b.checkNotForeign(ctx, name, routes); err != nil {
+			return err
+		}
+	}
+	if len(byStream[""]) == 0 {
+		return nil
+	}
+	if err := b.checkOwner(ctx); err != nil {
+		return err
+	}
+	if err := b.checkAdoption(ctx, byStream[""]); err != nil {
+		return err
+	}
+	return b.bind(ctx, byStream)
 }
 
 // Find returns the events that each stream captures; "" has those that none does.
@@ -100,33 +125,32 @@ func Find(ctx context.Context, js jetstream.JetStream, cfg config.NATS) (map[str
 	return byStream, nil
 }
 
-// bind is FindRoutes, after giving REAPER_EVENTS the subjects that no stream captures.
-func bind(ctx context.Context, js jetstream.JetStream, cfg config.NATS, sources []config.Source) (map[string]Routes, error) {
-	byStream, err := FindRoutes(ctx, js, cfg, sources)
-	if err != nil || len(byStream[""]) == 0 {
-		return byStream, err
+// bind gives Reaper's own stream the subjects that no stream captures, in JetStream and in byStream.
+func (b *Binding) bind(ctx context.Context, byStream map[string]Routes) error {
+	if len(byStream[""]) == 0 {
+		return nil
 	}
-	own := NamesFor(cfg).Events
-	subjects := byStream[""].Subjects()
-	stream, err := ensureStream(ctx, js, jetstream.StreamConfig{Name: own, Subjects: subjects,
-		Replicas: cfg.Replicas, MaxAge: cfg.MaxAge})
+	own := b.OwnConfig(b.Names.Events)
+	own.Subjects = byStream[""].Subjects()
+	stream, err := b.ensureStream(ctx, own)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	have := stream.CachedInfo().Config
-	all := source.Disjoint(slices.Concat(have.Subjects, subjects))
+	all := source.Disjoint(slices.Concat(have.Subjects, own.Subjects))
 	if !slices.Equal(all, slices.Sorted(slices.Values(have.Subjects))) {
 		if have.Metadata[OwnerKey] == "" {
-			return nil, fmt.Errorf("no stream captures %v, and Reaper did not create %s, so it will not change it; "+
-				"add the subjects to a stream", subjects, own)
+			return fmt.Errorf("no stream captures %v, and Reaper did not create %s, so it will not change it; "+
+				"add the subjects to a stream", own.Subjects, own.Name)
 		}
 		have.Subjects = all
-		if _, err := js.UpdateStream(ctx, have); err != nil {
-			return nil, fmt.Errorf("add subjects to %s: %w", own, err)
+		keepCreated(&have, stream.CachedInfo())
+		if _, err := b.js.UpdateStream(ctx, have); err != nil {
+			return fmt.Errorf("add subjects to %s: %w", own.Name, err)
 		}
 	}
-	adopt(byStream, own)
-	return byStream, nil
+	adopt(byStream, own.Name)
+	return nil
 }
 
 // adopt gives Reaper's own stream the routes that no other captures.
@@ -135,17 +159,4 @@ func adopt(byStream map[string]Routes, own string) {
 		byStream[own] = append(byStream[own], byStream[""]...)
 	}
 	delete(byStream, "")
-}
-
-// ensureStream creates a stream as Reaper's own unless it exists.
-func ensureStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := js.Stream(ctx, want.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		want.Metadata = map[string]string{OwnerKey: "reaper"}
-		stream, err = js.CreateStream(ctx, want)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
-	}
-	return stream, nil
 }

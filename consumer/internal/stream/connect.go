@@ -20,6 +20,10 @@ func Connect(cfg config.NATS) (*nats.Conn, error) {
 		nats.ReconnectWait(reconnectWait), nats.PingInterval(pingInterval),
 		// Every loop sees its own errors; the default handler would print to standard error.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})}
+	if cfg.Deployment != "" {
+		// Messages are delivered to inboxes, so permissions can keep deployments apart only if theirs differ.
+		options = append(options, nats.CustomInboxPrefix(nats.InboxPrefix+cfg.Deployment))
+	}
 	if cfg.Creds != "" {
 		options = append(options, nats.UserCredentials(cfg.Creds))
 	}

@@ -31,6 +31,13 @@ func Fetch(from jetstream.Consumer, size int) ([]jetstream.Msg, error) {
 		return batch, err
 	}
 	count := size - 1
+	limits := from.CachedInfo().Config
+	if limits.MaxRequestBatch > 0 {
+		count = min(count, limits.MaxRequestBatch)
+	}
+	if limits.MaxAckPending > 0 {
+		count = min(count, limits.MaxAckPending-1)
+	}
 	// Messages that wait to be delivered again do not count as pending.
 	if meta.NumDelivered == 1 {
 		count = int(min(uint64(count), meta.NumPending))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/reaper/reaper/consumer/internal/source"
 	"github.com/reaper/reaper/store"
 )
 
@@ -23,10 +22,7 @@ func lacking(cfg jetstream.ConsumerConfig, subjects []string) []string {
 	if cfg.FilterSubject == "" && len(cfg.FilterSubjects) == 0 {
 		return nil
 	}
-	filters := append(slices.Clone(cfg.FilterSubjects), cfg.FilterSubject)
-	return slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
-		return slices.ContainsFunc(filters, func(filter string) bool { return source.Covers(filter, subject) })
-	})
+	return Uncovered(append(slices.Clone(cfg.FilterSubjects), cfg.FilterSubject), subjects)
 }
 
 // laneInfo reads a lane's consumer. It fails while the filter lacks a subject,

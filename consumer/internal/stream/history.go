@@ -49,6 +49,10 @@ func (b *Binding) checkHistory(ctx context.Context, move bool) error {
 		if err != nil {
 			return err
 		}
+		// A transform may have been added since the set-up.
+		if err := checkTransform(info.Config, b.captured[name]); err != nil {
+			return err
+		}
 		if i < 0 {
 			// A first start on an old stream is no gap.
 			err = b.db.StartMark(ctx, MarkAt(info, LastDropped(info)))
@@ -81,7 +85,7 @@ type advance struct {
 
 // MarkAt is the mark of a stream at a sequence.
 func MarkAt(info *jetstream.StreamInfo, sequence uint64) store.Mark {
-	return store.Mark{Stream: info.Config.Name, Created: info.Created.Truncate(time.Microsecond), Sequence: sequence}
+	return store.Mark{Stream: info.Config.Name, Created: created(info).Truncate(time.Microsecond), Sequence: sequence}
 }
 
 // LastDropped is the last sequence that has left the front of a stream.

@@ -31,3 +31,15 @@ func (l Lane) Stream() string { return l.Consumer.CachedInfo().Stream }
 func (b *Binding) RoutesOf(stream string, protecting bool) Routes {
 	return slices.DeleteFunc(slices.Clone(b.captured[stream]), func(r Route) bool { return protects(r.Event) != protecting })
 }
+
+// Durables names the consumers that read the routes.
+func (routes Routes) Durables(names Names) []string {
+	var durables []string
+	if slices.ContainsFunc(routes, func(r Route) bool { return protects(r.Event) }) {
+		durables = append(durables, names.KeepConsumer)
+	}
+	if slices.ContainsFunc(routes, func(r Route) bool { return !protects(r.Event) }) {
+		durables = append(durables, names.DeleteConsumer)
+	}
+	return durables
+}

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"strings"
+
 	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/events"
 )
@@ -22,19 +24,35 @@ type Names struct {
 	KeepConsumer, DeleteConsumer, PurgeConsumer string
 }
 
-// NamesFor is the one source of a deployment's names. No setting changes them yet.
-func NamesFor(config.NATS) Names {
-	return Names{
-		Events:         "REAPER_EVENTS",
-		Work:           "REAPER_WORK",
-		WorkSubjects:   "reaper.cleanup.>",
-		WorkSubject:    "reaper.cleanup.batch",
-		Receipts:       "REAPER_DONE",
-		ReceiptPrefix:  events.ReceiptPrefix,
-		Commits:        "REAPER_WITNESS",
-		CommitSubject:  "reaper.witness",
-		KeepConsumer:   "reaper-keep",
-		DeleteConsumer: "reaper-delete",
-		PurgeConsumer:  "reaper-purge",
+// NamesFor is the one source of a deployment's names. A nats.deployment goes before each.
+func NamesFor(cfg config.NATS) Names {
+	var stream, subject, consumer string
+	if name := cfg.Deployment; name != "" {
+		stream, subject, consumer = strings.ToUpper(name)+"_", name+".", name+"-"
 	}
+	return Names{
+		Events:         stream + "REAPER_EVENTS",
+		Work:           stream + "REAPER_WORK",
+		WorkSubjects:   subject + "reaper.cleanup.>",
+		WorkSubject:    subject + "reaper.cleanup.batch",
+		Receipts:       events.ReceiptStream(cfg.Deployment),
+		ReceiptPrefix:  events.ReceiptSubject(cfg.Deployment, ""),
+		Commits:        stream + "REAPER_WITNESS",
+		CommitSubject:  subject + "reaper.witness",
+		KeepConsumer:   consumer + "reaper-keep",
+		DeleteConsumer: consumer + "reaper-delete",
+		PurgeConsumer:  consumer + "reaper-purge",
+	}
+}
+
+// deploymentOf returns the deployment that would give one of its streams this name, if any would.
+func deploymentOf(stream string) (string, bool) {
+	before, _, _ := strings.Cut(stream, "_")
+	for _, deployment := range []string{"", strings.ToLower(before)} {
+		n := NamesFor(config.NATS{Deployment: deployment})
+		if stream == n.Events || stream == n.Work || stream == n.Receipts || stream == n.Commits {
+			return deployment, true
+		}
+	}
+	return "", false
 }

@@ -42,7 +42,12 @@ func (b *Binding) scanOnce(
 ) error {
 	name := info.Config.Name
 	want := jetstream.ConsumerConfig{FilterSubjects: e.Subjects, AckPolicy: jetstream.AckNonePolicy,
-		InactiveThreshold: 5 * time.Minute, MemoryStorage: true}
+		InactiveThreshold: 5 * time.Minute, MemoryStorage: true,
+		// Left at 0, it would inherit the stream's limit, which a consumer without acks may not have.
+		MaxAckPending: -1}
+	if limit := info.Config.ConsumerLimits.InactiveThreshold; limit > 0 {
+		want.InactiveThreshold = min(want.InactiveThreshold, limit)
+	}
 	if e.From > info.State.LastSeq || info.State.Msgs == 0 {
 		return nil
 	} else if e.From > 0 {

@@ -2,57 +2,40 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// tune applies nats.replicas and nats.max_age to a stream that Reaper created.
-func (b *Binding) tune(ctx context.Context, stream jetstream.Stream) error {
-	have := stream.CachedInfo().Config
-	want := have
-	want.Replicas = b.cfg.Replicas
-	if have.Name == b.Names.Events || have.Name == b.Names.Receipts {
-		want.MaxAge = b.cfg.MaxAge
-		if want.MaxAge > 0 {
-			want.Duplicates = min(want.Duplicates, want.MaxAge)
-		}
-	}
-	if have.Metadata[OwnerKey] == "" || want.Replicas == have.Replicas && want.MaxAge == have.MaxAge {
-		return nil
-	}
-	_, err := b.js.UpdateStream(ctx, want)
-	return err
-}
+// errCodeAckPendingExcess refuses a max_ack_pending above a limit of the server, the account or the stream.
+const errCodeAckPendingExcess jetstream.ErrorCode = 10121
 
 // SetUp creates the streams and consumers. Any number of processes may do so at once.
 // A message that is not acked within ackWait is delivered again.
 func (b *Binding) SetUp(ctx context.Context, ackWait time.Duration) error {
-	cfg := b.cfg
-	for _, want := range []jetstream.StreamConfig{
-		{Name: b.Names.Work, Subjects: []string{b.Names.WorkSubjects}, Replicas: cfg.Replicas,
-			Retention: jetstream.WorkQueuePolicy},
-		b.commitsConfig(),
-		{Name: b.Names.Receipts, Subjects: []string{b.Names.ReceiptPrefix + ">"},
-			Replicas: cfg.Replicas, MaxAge: cfg.MaxAge},
-	} {
-		stream, err := ensureStream(ctx, b.js, want)
+	byStream, err := b.Check(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{b.Names.Work, b.Names.Commits, b.Names.Receipts} {
+		stream, err := b.ensureStream(ctx, b.OwnConfig(name))
 		if err == nil {
-			err = b.tune(ctx, stream)
+			err = b.tune(ctx, stream.CachedInfo())
 		}
 		if err != nil {
 			return err
 		}
 	}
-	var err error
 	if b.Work, err = b.durable(ctx, b.Names.Work, b.Names.PurgeConsumer, nil, ackWait); err != nil {
 		return err
 	}
-	byStream, err := bind(ctx, b.js, cfg, b.sources)
-	if err != nil {
+	if err := b.bind(ctx, byStream); err != nil {
 		return err
 	}
 	b.captured = byStream
@@ -67,7 +50,7 @@ func (b *Binding) SetUp(ctx context.Context, ackWait time.Duration) error {
 func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Duration) error {
 	stream, err := b.js.Stream(ctx, name)
 	if err == nil {
-		err = b.tune(ctx, stream)
+		err = b.tune(ctx, stream.CachedInfo())
 	}
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", name, err)
@@ -93,15 +76,28 @@ func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Durati
 func (b *Binding) durable(
 	ctx context.Context, stream, name string, subjects []string, ackWait time.Duration,
 ) (jetstream.Consumer, error) {
-	c, err := b.js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{Durable: name, FilterSubjects: subjects,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxDeliver: -1, MaxAckPending: 32 * BatchEvents})
-	if err != nil {
-		return nil, fmt.Errorf("consumer %s on stream %s: %w", name, stream, err)
+	want := jetstream.ConsumerConfig{Durable: name, FilterSubjects: subjects,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxDeliver: -1, MaxAckPending: 32 * BatchEvents,
+		Metadata: map[string]string{prefixKey: b.prefix()}}
+	for {
+		c, err := b.js.CreateOrUpdateConsumer(ctx, stream, want)
+		if limit := ackPendingLimit(err); limit > 0 && limit < want.MaxAckPending {
+			want.MaxAckPending = limit
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("consumer %s on stream %s: %w", name, stream, err)
+		}
+		return c, nil
 	}
-	return c, nil
 }
 
-func (b *Binding) commitsConfig() jetstream.StreamConfig {
-	return jetstream.StreamConfig{Name: b.Names.Commits, Subjects: []string{b.Names.CommitSubject},
-		Replicas: b.cfg.Replicas, MaxMsgs: 1}
+// ackPendingLimit returns the limit that ends a refusal, or 0. A server tells its own limit in no other way.
+func ackPendingLimit(err error) int {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok || refusal.ErrorCode != errCodeAckPendingExcess {
+		return 0
+	}
+	limit, _ := strconv.Atoi(refusal.Description[strings.LastIndex(refusal.Description, " ")+1:])
+	return limit
 }

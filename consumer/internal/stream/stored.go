@@ -39,7 +39,7 @@ func (b *Binding) stored(
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	reply, err := b.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
+	reply, err := b.js.Conn().RequestWithContext(ctx, API(b.js, "STREAM.MSG.GET."+stream), request)
 	if err != nil {
 		return m, false, fmt.Errorf("read stream %s: %w", stream, err)
 	}
