@@ -103,7 +103,7 @@ func needsSetUp(err error) bool {
 		}
 	}
 	return store.SchemaMissing(err) || store.SchemaNewer(err) ||
-		errors.Is(err, stream.ErrFilterLacks) || stream.IsConflict(err)
+		errors.Is(err, stream.ErrFilterLacks) || errors.Is(err, stream.ErrSourceUnread) || stream.IsConflict(err)
 }
 
 // signal wakes a loop early. Sending never blocks.

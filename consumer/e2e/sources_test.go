@@ -165,3 +165,49 @@ func TestWhatReaperPublishesIsNeverMapped(t *testing.T) {
 	w.applied()
 	w.want("0", `SELECT count(*) FROM reaper.dead_letters`)
 }
+
+func TestASourceThatIsAddedLaterMissesNoRestore(t *testing.T) {
+	w := newWorld(t)
+	w.withUpstreamFiles()
+	all := w.cfg.Sources
+	all[2].Subject = all[0].Subject // The consumer's filter then stays as it is.
+	w.cfg.Sources = all[:1]
+	p := w.start()
+	w.bucket.Put("t1/a", "t1/b")
+	w.upstream("prod.t1.files", `{"op":"drop","files":[{"id":1,"path":"t1/a"},{"id":2,"path":"t1/b"}]}`)
+	w.upstream("prod.t1.files", `{"op":"undo","id":1}`)
+	w.awaitRows("2", `SELECT sequence FROM reaper.marks WHERE stream = 'PROD'`)
+	p.stop()
+
+	w.cfg.Sources = all
+	p = w.start()
+	w.awaitWait("1", "history_gap")
+	w.wantResumeRefused()
+	w.replay(consumer.ReplayOptions{FromSeq: 1})
+	w.resume("")
+	w.awaitRows("1 active; 2 purged", fileStatuses)
+	w.wantKeys("t1/a")
+
+	p.stop()
+	w.start()
+	w.want("0", `SELECT count(*) FROM reaper.gaps WHERE resolved_at IS NULL`)
+}
+
+func TestAStreamThatAppearsUnderASourceIsRead(t *testing.T) {
+	w := newWorld(t)
+	capture := func(name, subject string) {
+		_, err := w.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{subject}})
+		w.must(err)
+	}
+	capture("EU", "app.eu.>")
+	w.cfg.Sources = []config.Source{{Subject: "app.*.recovered", Event: "file.restored", JQ: `{tenant_id: "t1", file_id: .id}`}}
+	w.start()
+	w.bucket.Put("t1/a")
+	capture("US", "app.us.>")
+	w.upstream("app.us.recovered", `{"id":1}`)
+	w.publish("file.deleted", `"file_id":1,"key":"t1/a","time":%s`, stamp(-time.Hour))
+	w.publish("file.deleted", `"file_id":2,"key":"t1/b"`)
+	w.awaitStatus("2", "purged")
+	w.awaitStatus("1", "active")
+	w.wantKeys("t1/a")
+}

@@ -85,6 +85,9 @@ func (o *Operator) closeGaps(ctx context.Context, force bool, result *Resumed) e
 	}
 	for _, g := range gaps {
 		result.Gaps = append(result.Gaps, g.Cause)
+		if name, ok := stream.AddedSource(g); ok {
+			from[name] = 1
+		}
 	}
 	// Purges are read from an hour before the last known commit, in case the clocks differ.
 	known := slices.MinFunc(gaps, func(a, b store.Gap) int { return a.KnownUntil.Compare(b.KnownUntil) }).KnownUntil

@@ -36,23 +36,29 @@ func (b *Binding) laneInfo(ctx context.Context, l Lane) (*jetstream.ConsumerInfo
 		return nil, fmt.Errorf("consumer %s on stream %s: %w: %s",
 			info.Name, info.Stream, ErrFilterLacks, strings.Join(missing, ", "))
 	}
+	if added := l.Routes.unrecorded(info.Config); len(added) > 0 {
+		return nil, fmt.Errorf("%w: another process set up consumer %s on stream %s without that of %s on %s",
+			ErrSourceUnread, info.Name, info.Stream, added[0].Event, added[0].Subject)
+	}
 	return info, nil
 }
 
-// laneConsumer sets up a lane's consumer, and opens a gap if its old filter may have passed over events.
+// laneConsumer sets up a lane's consumer, and opens a gap if its old filter or sources may have passed over events.
 func (b *Binding) laneConsumer(
-	ctx context.Context, stream jetstream.Stream, durable string, subjects []string, ackWait time.Duration,
+	ctx context.Context, stream jetstream.Stream, durable string, routes Routes, ackWait time.Duration,
 ) (jetstream.Consumer, error) {
 	name := stream.CachedInfo().Config.Name
 	var missing []string
+	var added Routes
 	old, err := stream.Consumer(ctx, durable)
 	if err == nil {
-		missing = lacking(old.CachedInfo().Config, subjects)
+		missing = lacking(old.CachedInfo().Config, routes.Subjects())
+		added = routes.unrecorded(old.CachedInfo().Config)
 	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, fmt.Errorf("consumer %s on stream %s: %w", durable, name, err)
 	}
-	if len(missing) == 0 {
-		return b.durable(ctx, name, durable, subjects, ackWait)
+	if len(missing) == 0 && len(added) == 0 {
+		return b.durable(ctx, name, durable, routes, ackWait)
 	}
 
 	// No process moves the mark while the filter lacks a subject.
@@ -64,15 +70,21 @@ func (b *Binding) laneConsumer(
 	if i := slices.IndexFunc(marks, func(m store.Mark) bool { return m.Stream == name }); i >= 0 {
 		applied = marks[i].Sequence
 	}
+	look := func() error {
+		if err := b.checkAdded(ctx, name, added); err != nil {
+			return err
+		}
+		return b.checkSkipped(ctx, name, durable, missing, applied)
+	}
 	// The first look comes before the mended filter hides the cause. The second sees what arrived in between.
-	if err := b.checkSkipped(ctx, name, durable, missing, applied); err != nil {
+	if err := look(); err != nil {
 		return nil, err
 	}
-	mended, err := b.durable(ctx, name, durable, subjects, ackWait)
+	mended, err := b.durable(ctx, name, durable, routes, ackWait)
 	if err != nil {
 		return nil, err
 	}
-	return mended, b.checkSkipped(ctx, name, durable, missing, applied)
+	return mended, look()
 }
 
 // checkSkipped opens a gap if the stream may have had a message on a missing subject after the sequence applied.

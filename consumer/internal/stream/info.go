@@ -27,12 +27,15 @@ func (b *Binding) ConsumerInfo(ctx context.Context, c jetstream.Consumer) (*jets
 }
 
 // CheckConsumers notices a deleted consumer, on which a fetch may only time out,
-// and one whose filter lacks a subject.
+// one whose filter lacks a subject, and a source's stream that has none.
 func (b *Binding) CheckConsumers(ctx context.Context) error {
 	for _, l := range b.Lanes {
 		if _, err := b.laneInfo(ctx, l); err != nil {
 			return err
 		}
+	}
+	if err := b.checkSourceStreams(ctx); err != nil {
+		return err
 	}
 	_, err := b.ConsumerInfo(ctx, b.Work)
 	return err

@@ -87,6 +87,9 @@ func (b *Binding) await(
 			return p, err
 		}
 	}
+	if err := b.checkSourceStreams(ctx); err != nil {
+		return p, err
+	}
 	sequences, err := b.lastSequences(ctx, p.Streams)
 	if err != nil {
 		return p, err

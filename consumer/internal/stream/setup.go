@@ -63,7 +63,7 @@ func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Durati
 		if err := b.checkInterest(ctx, stream, durable); err != nil {
 			return err
 		}
-		l.Consumer, err = b.laneConsumer(ctx, stream, durable, l.Routes.Subjects(), ackWait)
+		l.Consumer, err = b.laneConsumer(ctx, stream, durable, l.Routes, ackWait)
 		if err != nil {
 			return err
 		}
@@ -74,11 +74,14 @@ func (b *Binding) addLanes(ctx context.Context, name string, ackWait time.Durati
 
 // durable never gives up on a message, so its ack floor passes only what was applied.
 func (b *Binding) durable(
-	ctx context.Context, stream, name string, subjects []string, ackWait time.Duration,
+	ctx context.Context, stream, name string, routes Routes, ackWait time.Duration,
 ) (jetstream.Consumer, error) {
-	want := jetstream.ConsumerConfig{Durable: name, FilterSubjects: subjects,
+	want := jetstream.ConsumerConfig{Durable: name, FilterSubjects: routes.Subjects(),
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxDeliver: -1, MaxAckPending: 32 * BatchEvents,
 		Metadata: map[string]string{prefixKey: b.prefix()}}
+	if record := routes.sourcesRecord(); record != "" {
+		want.Metadata[sourcesKey] = record
+	}
 	for {
 		c, err := b.js.CreateOrUpdateConsumer(ctx, stream, want)
 		if limit := ackPendingLimit(err); limit > 0 && limit < want.MaxAckPending {
