@@ -86,6 +86,7 @@ linters:
             - github.com/reaper/reaper/store$
             - github.com/reaper/reaper/store/blob
             - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/internal/tables
           deny:
             - pkg: github.com/reaper/reaper/
               desc: evidence only reads, so it imports neither the ledger nor the purge
@@ -169,12 +170,13 @@ linters:
           files:
             - $all
             - "!${config-path}/store/**"
+            - "!${config-path}/internal/tables/**"
             - "!${config-path}/consumer/devstack/**"
             - "!${config-path}/consumer/internal/demo/**"
           deny:
-            - {pkg: database/sql, desc: only store holds SQL}
-            - {pkg: github.com/jmoiron/sqlx, desc: only store holds SQL}
-            - {pkg: github.com/lib/pq, desc: only store holds SQL}
+            - {pkg: database/sql, desc: only store and tables hold SQL}
+            - {pkg: github.com/jmoiron/sqlx, desc: only store and tables hold SQL}
+            - {pkg: github.com/lib/pq, desc: only store and tables hold SQL}
         s3:
           list-mode: lax
           files:

@@ -16,6 +16,7 @@ import (
 	"github.com/reaper/reaper/consumer/internal/config"
 	"github.com/reaper/reaper/consumer/internal/stream"
 	"github.com/reaper/reaper/handlers"
+	"github.com/reaper/reaper/internal/tables"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
 	"github.com/reaper/reaper/store/cdn"
@@ -50,6 +51,9 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	}
 	if c.app, err = store.OpenApplication(cmp.Or(cfg.Database.ReferencesURL, cfg.Database.URL), cfg.Database.ReferencesTimeout); err != nil {
 		return nil, errors.Join(err, c.db.Close())
+	}
+	for i, b := range cfg.Buckets {
+		c.buckets[i].Tables = tables.NewReferences(c.app.Pool(), b.Tables, cfg.UnusedGrace(b))
 	}
 	c.handlers = handlers.New(c.db, c.app, handlers.Settings{
 		Grace: cfg.Retention.Grace, MinGrace: cfg.Retention.MinGrace,

@@ -39,7 +39,7 @@ func (s *session) sweepIfDue(ctx context.Context, b config.Bucket) error {
 	if lease == nil {
 		return err
 	}
-	request := operator.Aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.Retention.Grace,
+	request := operator.Aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.UnusedGrace(b),
 		MaxShare: b.Sweep.MaxShare, Apply: b.Sweep.Apply,
 		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) },
 	}, s.cfg.Retention)

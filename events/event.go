@@ -70,7 +70,7 @@ const (
 )
 
 // owners are the names that tie a prefix to the event that gives it.
-type owners struct{ fileID, attemptID, key string }
+type owners struct{ fileID, attemptID, key, stated string }
 
 // passOver is embedded by a visitor that cares about only some fields.
 type passOver struct{}

@@ -125,6 +125,8 @@ type ObjectSuperseded struct {
 	// FileID names the file that had the key, and has since been registered at
 	// another. Without it, the file goes on protecting the key.
 	FileID string `json:"file_id,omitzero"`
+	// Owner is the id of what had the key, such as a row's primary key. A prefix may name it.
+	Owner string `json:"owner,omitzero"`
 }
 
 // Subject returns [SubjectObjectSuperseded].
@@ -136,7 +138,8 @@ func (e ObjectSuperseded) visit(v visitor) Event {
 	v.key("key", &e.Key, required)
 	v.instant("created_at", &e.CreatedAt)
 	v.id("file_id", &e.FileID, optional)
-	v.artifacts("derivatives", &e.Derivatives, optional, owners{fileID: e.FileID, key: e.Key})
+	v.id("owner", &e.Owner, optional)
+	v.artifacts("derivatives", &e.Derivatives, optional, owners{fileID: e.FileID, key: e.Key, stated: e.Owner})
 	v.duration("grace", &e.Grace)
 	return e
 }

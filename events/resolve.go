@@ -139,7 +139,7 @@ func (r *resolver) prefix(b Bucket, prefix string, o owners) *FieldError {
 		return refuse("prefix", "%s is the whole namespace in bucket %s; name a folder inside it",
 			quote(prefix), b.Name).because(b.setting("namespace"))
 	}
-	names := []string{o.fileID, o.attemptID, lastSegment(o.key)}
+	names := []string{o.fileID, o.attemptID, o.stated, lastSegment(o.key)}
 	if !b.AnyPrefix && !slices.ContainsFunc(names, func(name string) bool { return hasSegment(rest, name) }) {
 		return refuse("prefix", "%s does not name its owner; one of its segments below the namespace must be %s",
 			quote(prefix), alternatives(names)).because(b.setting("any_prefix"))

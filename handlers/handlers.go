@@ -16,6 +16,7 @@ import (
 	"github.com/reaper/reaper/handlers/internal/purge"
 	"github.com/reaper/reaper/handlers/internal/report"
 	"github.com/reaper/reaper/handlers/internal/sweep"
+	"github.com/reaper/reaper/internal/tables"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
 	"github.com/reaper/reaper/store/cdn"
@@ -49,6 +50,8 @@ type Bucket struct {
 	CDN cdn.Purger
 	// SoftDelete says that the provider may keep deleted objects, where no listing shows them.
 	SoftDelete bool
+	// Tables is nil if the bucket has none.
+	Tables *tables.References
 }
 
 // Handlers is safe for use by many goroutines.
@@ -83,7 +86,7 @@ func New(db *store.DB, app *store.Application, settings Settings, buckets []Buck
 		h.purger.CachedByKey[b.Name] = b.CDN != nil && !b.CDN.Prefixes()
 		collector.Buckets[b.Name] = evidence.Bucket{Bucket: b.Bucket, Store: blob.ReadOnly(b.Store),
 			UniqueKeys: b.UniqueKeys, Versions: b.Versions, References: b.References, NoMultipart: b.NoMultipart,
-			SoftDelete: b.SoftDelete}
+			SoftDelete: b.SoftDelete, Tables: b.Tables}
 		h.layout = append(h.layout, b.Bucket)
 		h.cached[b.Name] = b.CDN != nil
 	}

@@ -28,6 +28,9 @@ func OpenApplication(url string, timeout time.Duration) (*Application, error) {
 // Close ends the pool's connections.
 func (a *Application) Close() error { return a.pool.Close() }
 
+// Pool is for the SQL that a bucket's tables call for.
+func (a *Application) Pool() *sqlx.DB { return a.pool }
+
 // Question is a references query and the keys to ask it about.
 type Question struct {
 	Query string

@@ -44,6 +44,8 @@ type Progress struct {
 	Doubt bool `json:"doubt,omitempty"`
 	// InUse says that a pin or query named a leftover's keys when last asked.
 	InUse bool `json:"in_use,omitempty"`
+	// Unused holds a leftover's artifacts whose grace has begun, in a bucket with tables, by their index.
+	Unused IndexSet `json:"unused,omitempty"`
 }
 
 // Scan reads the column cleanups.progress.

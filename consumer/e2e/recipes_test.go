@@ -117,6 +117,13 @@ func TestRecipeExistingFilesTable(t *testing.T) {
 	w.publish("file.deleted", `"file_id":3`)
 	w.wantKept(w.receipt("file.purged", "3"), "t1/c referenced")
 	w.wantKeys("t1/c", "t1/d")
+
+	// Rails keeps its times without a zone.
+	w.bucket.Put("t1/e")
+	w.db.MustExec(`ALTER TABLE files ALTER created_at TYPE timestamp; UPDATE files SET key = 't1/e' WHERE id = 4`)
+	w.await("the replaced key is gone", func() bool { return !w.bucket.Has("t1/d") })
+	w.wantKeys("t1/c", "t1/e")
+	w.want("0", `SELECT count(*) FROM reaper.dead_letters`)
 }
 
 func TestRecipeDeduplicatedBlobs(t *testing.T) {

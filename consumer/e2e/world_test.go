@@ -62,14 +62,19 @@ func worldOn(t *testing.T, database string, options ...stacktest.BucketOption) *
 	w.cfg.Retention.Grace, w.cfg.Retention.UploadSafety, w.cfg.Retention.TranscodeSafety = 0, 0, 0
 	w.cfg.Retention.AllowShort = true
 
-	w.db = sqlx.MustOpen("postgres", database)
-	t.Cleanup(func() { _ = w.db.Close() })
+	w.db = w.connect(database)
 	nc, err := consumer.Connect(w.cfg.NATS)
 	w.must(err)
 	t.Cleanup(nc.Close)
 	w.js, err = jetstream.New(nc)
 	w.must(err)
 	return w
+}
+
+func (w *world) connect(database string) *sqlx.DB {
+	db := sqlx.MustOpen("postgres", database)
+	w.t.Cleanup(func() { _ = db.Close() })
+	return db
 }
 
 func (w *world) must(err error) {

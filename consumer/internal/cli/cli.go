@@ -63,6 +63,7 @@ func (a *app) root() *cobra.Command {
 		a.holdCommand(),
 		a.snapshotCommand(),
 		a.deadCommand(),
+		a.watchCommand(),
 		a.sweepCommand(),
 		a.replayCommand(),
 		a.undoCommand(),

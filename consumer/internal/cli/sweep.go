@@ -99,7 +99,7 @@ func sweepFlags(cmd *cobra.Command) *handlers.Sweep {
 		request.Prefix = strings.TrimSuffix(value, "/") + "/"
 		return events.CheckKey(value)
 	})
-	flags.Func("grace", "the `duration` before the purge (default retention.grace)", func(value string) (err error) {
+	flags.Func("grace", "the `duration` before the purge (default retention.grace, or the longest of the bucket's tables)", func(value string) (err error) {
 		request.Grace, err = events.ParseDuration(value)
 		return err
 	})
@@ -117,13 +117,13 @@ func (a *app) completeSweep(request *handlers.Sweep, hasGrace bool) error {
 	if least := a.cfg.Retention.OrphanAge; request.Age != 0 && request.Age < least {
 		return fmt.Errorf("--older-than is %s, but it can only raise retention.orphan_age, which is %s", events.Duration(request.Age), events.Duration(least))
 	}
-	if !hasGrace {
-		request.Grace = a.cfg.Retention.Grace
-	}
 	var names []string
 	for _, b := range a.cfg.Buckets {
 		if b.Name == request.Bucket || request.Bucket == "" && len(a.cfg.Buckets) == 1 {
 			request.Bucket = b.Name
+			if !hasGrace {
+				request.Grace = a.cfg.UnusedGrace(b)
+			}
 			return nil
 		}
 		names = append(names, b.Name)

@@ -1,6 +1,7 @@
 // Package config reads the service's settings from flags, variables and a YAML file, and checks them.
 //
-// It is the service's own, not an API for other programs. Of the project it may import only events and source.
+// It is the service's own, not an API for other programs. Of the project it may import only events,
+// source and tables.
 package config
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/events"
+	"github.com/reaper/reaper/internal/tables"
 )
 
 const day = 24 * time.Hour
@@ -121,6 +123,8 @@ type Bucket struct {
 	SoftDelete Switch   `key:"soft_delete"`
 	CDN        CDN      `key:"cdn"`
 	Sweep      Sweep    `key:"sweep"`
+
+	Tables []tables.Table `key:"tables"`
 
 	Unconditional Negated `key:"conditional_deletes"`
 }

@@ -25,7 +25,10 @@ func toNode(v reflect.Value) *yaml.Node {
 	case reflect.Struct:
 		node.Kind = yaml.MappingNode
 		for field, value := range v.Fields() {
-			node.Content = append(node.Content, toNode(reflect.ValueOf(field.Tag.Get("key"))), toNode(value))
+			// A pointer is a setting that may be absent.
+			if value = reflect.Indirect(value); value.IsValid() {
+				node.Content = append(node.Content, toNode(reflect.ValueOf(field.Tag.Get("key"))), toNode(value))
+			}
 		}
 	case reflect.Slice:
 		node.Kind = yaml.SequenceNode

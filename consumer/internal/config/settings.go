@@ -94,6 +94,9 @@ func assign(field reflect.Value, text string) (err error) {
 		*into = text
 	case *time.Duration:
 		*into, err = events.ParseDuration(word)
+	case **time.Duration:
+		*into = new(time.Duration)
+		**into, err = events.ParseDuration(word)
 	case *int:
 		if *into, err = strconv.Atoi(strings.ReplaceAll(word, "_", "")); err != nil {
 			err = fmt.Errorf("%.40q is not a whole number", word)

@@ -62,6 +62,7 @@ func (l *loader) validate(need Need) {
 		l.check(at+".name", !seen[b.Name], fmt.Sprintf("%.64q is listed twice; keep one entry", b.Name))
 		seen[b.Name] = true
 		l.validateBucket(at, b)
+		l.validateTables(at+".tables", b.Tables)
 		l.validateStore(at, b)
 		l.validateCDN(at+".cdn", b.CDN)
 		l.validateSweep(at+".sweep", b.Sweep)

@@ -30,7 +30,7 @@ var keyTypes = []string{"TEXT", "VARCHAR", "BPCHAR", "NAME", "UUID", ""}
 func (d Deployment) references(ctx context.Context) (database []Finding, queries [][]Finding) {
 	buckets := d.Config.Buckets
 	queries = make([][]Finding, len(buckets))
-	if !slices.ContainsFunc(buckets, func(b config.Bucket) bool { return len(b.References) > 0 }) {
+	if !slices.ContainsFunc(buckets, func(b config.Bucket) bool { return len(b.References)+len(b.Tables) > 0 }) {
 		return nil, queries
 	}
 	n := &notes{subject: "references database"}
@@ -56,7 +56,7 @@ func (d Deployment) references(ctx context.Context) (database []Finding, queries
 		}
 	}
 	_ = group.Wait()
-	return n.findings, queries
+	return append(n.findings, d.tables(ctx)...), queries
 }
 
 // probeKey lies in the bucket's namespace and names nothing.

@@ -1,15 +1,17 @@
 // Package evidence asks storage, pins, queries, intake and Reaper's own record
 // what the guards need to know. It can only read: its stores have no way to
-// delete. It imports guard and store.
+// delete. It imports guard, store and tables.
 package evidence
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/guard"
+	"github.com/reaper/reaper/internal/tables"
 	"github.com/reaper/reaper/store"
 	"github.com/reaper/reaper/store/blob"
 )
@@ -25,6 +27,19 @@ type Bucket struct {
 	NoMultipart bool
 	// SoftDelete says that the provider may keep deleted objects, where no listing shows them.
 	SoftDelete bool
+	// Tables is nil if the bucket has none.
+	Tables *tables.References
+}
+
+// Queried reports whether the application's database is asked which keys are in use.
+func (b Bucket) Queried() bool { return len(b.References) > 0 || b.Tables != nil }
+
+// UnusedGrace is the least grace of an object that no event gave up, but that was found unused.
+func (b Bucket) UnusedGrace() time.Duration {
+	if b.Tables == nil {
+		return 0
+	}
+	return b.Tables.Grace
 }
 
 // Collector is safe for use by many goroutines.

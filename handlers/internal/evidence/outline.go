@@ -25,7 +25,9 @@ func (c *Collector) outline(cleanup *store.Cleanup, chosen func(index int) bool)
 	e := &guard.Evidence{At: time.Now()}
 	for i, a := range artifacts {
 		if guard.Open(cleanup, i) && chosen(i) || followers && a.IsPrimary() {
-			e.Sightings = append(e.Sightings, guard.Sighting{Artifact: a, Index: i, UniqueKeys: c.Buckets[a.Bucket].UniqueKeys})
+			b := c.Buckets[a.Bucket]
+			sighting := guard.Sighting{Artifact: a, Index: i, UniqueKeys: b.UniqueKeys, UnusedGrace: b.UnusedGrace()}
+			e.Sightings = append(e.Sightings, sighting)
 		}
 	}
 	return e

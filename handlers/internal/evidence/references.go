@@ -2,12 +2,9 @@ package evidence
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/store"
@@ -64,45 +61,6 @@ func (c *Collector) askApplication(ctx context.Context, places []store.Place, si
 		}
 	}
 	return refs, nil
-}
-
-// askQueries runs a bucket's queries. A folder is offered with and without its final slash.
-func (c *Collector) askQueries(ctx context.Context, b Bucket, refs *References) error {
-	if len(b.References) == 0 {
-		return nil
-	}
-	spelt := map[string][]store.Place{}
-	for p := range refs.hashes {
-		// No text column can hold what is not UTF-8.
-		if p.Bucket != b.Name || !utf8.ValidString(p.Key) || strings.Contains(p.Key, "\x00") {
-			continue
-		}
-		spelt[p.Key] = append(spelt[p.Key], p)
-		if bare := strings.TrimSuffix(p.Key, "/"); p.Prefix && bare != "" {
-			spelt[bare] = append(spelt[bare], p)
-		}
-	}
-	if len(spelt) == 0 {
-		return nil
-	}
-	keys := slices.Collect(maps.Keys(spelt))
-	var questions []store.Question
-	for _, query := range b.References {
-		for some := range slices.Chunk(keys, askedAtOnce) {
-			questions = append(questions, store.Question{Query: query, Keys: some})
-		}
-	}
-	answers, err := c.App.Ask(ctx, questions)
-	if err != nil {
-		number := slices.Index(b.References, questions[len(answers)].Query) + 1
-		return guard.QueryError{Err: fmt.Errorf("references query %d of bucket %s failed: %w", number, b.Name, err)}
-	}
-	for _, key := range slices.Concat(answers...) {
-		for _, p := range spelt[key] {
-			refs.queried[p] = true
-		}
-	}
-	return nil
 }
 
 // askRecord adds the items that name the places.

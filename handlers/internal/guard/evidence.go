@@ -42,6 +42,8 @@ type Sighting struct {
 	Index int
 	// UniqueKeys is its bucket's setting. Erasing says that every version must go.
 	UniqueKeys, Erasing bool
+	// UnusedGrace is the longest grace of its bucket's tables.
+	UnusedGrace time.Duration
 
 	// At is when storage was asked, and zero if it was not.
 	At time.Time

@@ -38,7 +38,7 @@ func keptArtifacts(c Case) kept {
 		if rewritten(c, s) {
 			k[s.Place] = Rewritten
 		}
-		if s.Role != store.Multipart && c.Evidence.Referrers[s.Place].Any() {
+		if s.Role != store.Multipart && c.Evidence.Referrers[s.Place].Any() || owedGrace(c.Cleanup, s) {
 			k[s.Place] = Referenced
 		}
 	}

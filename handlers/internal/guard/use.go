@@ -36,7 +36,38 @@ func FollowUse(c *store.Cleanup, e *Evidence, now time.Time) {
 	}
 	inUse := e.Referrer().InUse()
 	if c.Progress.InUse || inUse {
-		c.Deadline = now
+		postpone(c, now)
 		c.Progress.InUse = inUse || e.Err != nil
+	}
+	if !c.Claimed() && e.Err == nil {
+		beginUnusedGrace(c, e, now)
+	}
+}
+
+// beginUnusedGrace gives a kept key the grace of its bucket's tables, from when it
+// is first found unused. No trigger may have seen its last row go.
+func beginUnusedGrace(c *store.Cleanup, e *Evidence, now time.Time) {
+	var unused store.IndexSet
+	for _, s := range e.Sightings {
+		if s.UnusedGrace == 0 || !s.Deletable() || e.Referrers[s.Place].Any() {
+			continue
+		}
+		unused.Add(s.Index)
+		if !c.Progress.Unused.Has(s.Index) {
+			postpone(c, now.Add(s.UnusedGrace))
+		}
+	}
+	c.Progress.Unused = unused
+}
+
+// owedGrace reports whether a key was still in use when its leftover was claimed, and so has had no grace.
+func owedGrace(c *store.Cleanup, s Sighting) bool {
+	isClaimedLeftover := c.Plan.Pass == store.Leftover && c.Claimed()
+	return isClaimedLeftover && s.UnusedGrace > 0 && s.Deletable() && !c.Progress.Unused.Has(s.Index)
+}
+
+func postpone(c *store.Cleanup, until time.Time) {
+	if until.After(c.Deadline) {
+		c.Deadline = until
 	}
 }

@@ -61,6 +61,7 @@ func (l *Ledger) Lift(c *store.Cleanup) {
 func (l *Ledger) schedule(c *store.Cleanup, w state.Cleanup) {
 	l.evictDeleted(c.Plan, w.Plan)
 	c.Progress.Approved, c.Progress.ApprovedSize = false, false
+	c.Progress.Unused = nil
 	c.Plan, c.NewPlan, c.Deadline, c.Attempts = w.Plan, true, w.Deadline, 0
 	l.Park(c, guard.FirstWait(c, l.Now))
 }

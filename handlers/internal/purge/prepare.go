@@ -139,7 +139,7 @@ func (p *Purger) takeTurn(ctx context.Context, bucket string) (end func()) {
 // reference that still stands, claims nothing.
 func (r *run) asksEarly(j *job) bool {
 	queried := slices.ContainsFunc(j.Plan.Artifacts, func(a store.Artifact) bool {
-		return len(r.Evidence.Buckets[a.Bucket].References) > 0
+		return r.Evidence.Buckets[a.Bucket].Queried()
 	})
 	return j.Evidence.Locked() || !j.Claimed() && (queried || j.Plan.Pass == store.Leftover || j.Plan.Swept)
 }

@@ -20,6 +20,7 @@ import (
 // no object. It records nothing until a whole listing has passed the safety
 // checks. With a SweepRefused the result still holds the plan.
 func (w *Sweeper) SweepOrphans(ctx context.Context, request Sweep) (SweepResult, error) {
+	request.Grace = max(request.Grace, w.Evidence.Buckets[request.Bucket].UnusedGrace())
 	s, err := w.begin(ctx, request)
 	if err != nil {
 		return SweepResult{}, err
@@ -68,10 +69,10 @@ func (s *run) plan(ctx context.Context) (registered bool, err error) {
 
 // check refuses a plan that more likely shows a wrong database than a bucket full of orphans.
 func (s *run) check(registered bool) error {
-	r, queried := s.result, len(s.bucket.References) > 0
+	r, queried := s.result, s.bucket.Queried()
 	if !queried && !registered {
-		return SweepRefused(fmt.Sprintf("nothing says which objects of bucket %s are in use: it has no references query and no active registered file; "+
-			"check that database.url is the right database, then add a query to the bucket's references or publish file.created for its files", r.Bucket))
+		return SweepRefused(fmt.Sprintf("nothing says which objects of bucket %s are in use: it has no tables, no references query and no active registered file; "+
+			"check that database.url is the right database, then add the bucket's tables (see reaper discover) or a references query, or publish file.created for its files", r.Bucket))
 	}
 	if r.Candidates == 0 {
 		return nil
@@ -84,6 +85,10 @@ func (s *run) check(registered bool) error {
 	if queried {
 		advice = fmt.Sprintf("check that the bucket's references query runs in the right database and matches keys as storage spells them, "+
 			"such as %q, with no s3://, host or bucket in front", r.Sample[0].Key)
+	}
+	if s.bucket.Tables != nil {
+		advice = fmt.Sprintf("check that the bucket's tables list every column that holds keys, and yield them as storage spells them, "+
+			"such as %q", r.Sample[0].Key)
 	}
 	return SweepRefused(fmt.Sprintf("%d of %d objects (%.1f%%) look like orphans, over the limit of %.4g%%; %s; if they are orphans, raise --max-share (sweep.max_share on a schedule)",
 		r.Candidates, r.Scanned, 100*share, 100*s.MaxShare, advice))
