@@ -59,8 +59,7 @@ func (h *Handlers) effectsOf(ctx context.Context, m Message) ([]effect, error) {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		refusal := &events.FieldError{Field: "body", Cause: "yields no event: " + err.Error(), Setting: "sources"}
-		return []effect{{message: m, refusal: refusal}}, nil
+		return []effect{unmapped(m, err)}, nil
 	}
 	effects := make([]effect, len(yielded))
 	for i, body := range yielded {
@@ -99,4 +98,10 @@ func possibleKeys(body []byte) []string {
 		}
 	}
 	return keys
+}
+
+// unmapped is the effect of a message whose program failed: a dead letter.
+func unmapped(m Message, cause error) effect {
+	refusal := &events.FieldError{Field: "body", Cause: "yields no event: " + cause.Error(), Setting: "sources"}
+	return effect{message: m, refusal: refusal}
 }

@@ -104,7 +104,7 @@ func encode(output any) ([]byte, error) {
 		if errors.Is(value, context.DeadlineExceeded) {
 			return nil, fmt.Errorf("it ran past the limit of %s", timeLimit)
 		}
-		return nil, fmt.Errorf("it failed: %.500s", value)
+		return nil, fmt.Errorf("it failed: %.500s", value.Error())
 	case map[string]any:
 		return gojq.Marshal(value)
 	case []any:
