@@ -97,7 +97,8 @@ func TestRecipeExistingFilesTable(t *testing.T) {
 	w.start()
 	w.bucket.Put("t1/a", "t1/b", "t1/c", "t1/d")
 	tick()
-	w.db.MustExec(table + `INSERT INTO folders VALUES (1), (2);
+	// Rails keeps its times without a zone.
+	w.db.MustExec(table + `ALTER TABLE files ALTER created_at TYPE timestamp; INSERT INTO folders VALUES (1), (2);
 		INSERT INTO files VALUES (1, 't1', 1, 't1/a', 1), (2, 't1', 1, 't1/b', 10), (3, 't1', 2, 't1/c', 100)`)
 	w.db.MustExec(trigger)
 	w.db.MustExec(backfill)
@@ -118,9 +119,8 @@ func TestRecipeExistingFilesTable(t *testing.T) {
 	w.wantKept(w.receipt("file.purged", "3"), "t1/c referenced")
 	w.wantKeys("t1/c", "t1/d")
 
-	// Rails keeps its times without a zone.
 	w.bucket.Put("t1/e")
-	w.db.MustExec(`ALTER TABLE files ALTER created_at TYPE timestamp; UPDATE files SET key = 't1/e' WHERE id = 4`)
+	w.db.MustExec(`UPDATE files SET key = 't1/e' WHERE id = 4`)
 	w.await("the replaced key is gone", func() bool { return !w.bucket.Has("t1/d") })
 	w.wantKeys("t1/c", "t1/e")
 	w.want("0", `SELECT count(*) FROM reaper.dead_letters`)
