@@ -39,6 +39,20 @@ func (r relation) beside(name string) string {
 	return pq.QuoteIdentifier(r.Schema) + "." + pq.QuoteIdentifier(name)
 }
 
+// tree returns the table, and then its partitions or the tables that inherit from it, each after its parent.
+func (r relation) tree(ctx context.Context, db *sqlx.DB) ([]relation, error) {
+	var tree []relation
+	err := db.SelectContext(ctx, &tree, `WITH RECURSIVE family (member, depth) AS (
+			SELECT $1::oid, 0 UNION SELECT inhrelid, depth + 1 FROM pg_inherits JOIN family ON inhparent = member)
+		`+selectRelations+`c.oid IN (SELECT member FROM family)
+		ORDER BY (SELECT max(depth) FROM family WHERE member = c.oid), n.nspname, c.relname`, r.OID)
+	return tree, err
+}
+
+// needsOwn reports whether a member of the tree needs a row trigger and indexes of
+// its own. Only a partition gets its parent's.
+func (r relation) needsOwn(member relation) bool { return member.OID == r.OID || !r.Partitioned }
+
 // fixedPath is the search_path of the triggers, and so of the checks.
 const fixedPath = "pg_catalog, pg_temp"
 
@@ -60,6 +74,10 @@ func describe(ctx context.Context, db *sqlx.DB, t Table) (described, error) {
 	}
 	if err != nil {
 		return d, fmt.Errorf("table %s: %w", t.Name, err)
+	}
+	// For a role called reaper, Postgres looks in that schema first.
+	if d.Schema == "reaper" {
+		return d, SettingError{t.Name, "name", fmt.Errorf("it means Reaper's own %s; name the schema of yours", d.qualified())}
 	}
 	trial := "pg_temp." + pq.QuoteIdentifier(d.Bare)
 	makeTrial := fmt.Sprintf(`SET LOCAL search_path = %s; CREATE TEMPORARY TABLE %s (LIKE %s)`, fixedPath, trial, d.qualified())

@@ -17,6 +17,7 @@ func (d described) index(ctx context.Context, db *sqlx.DB, e expression, tree []
 	c = Change{Kind: Index, Table: d.Name, Setting: e.setting}
 	definition := fmt.Sprintf("((%s)) WHERE %s", e.text(), d.indexed(e))
 	exists := false
+	c.Done = true
 	// The partitions come first. Their parent's index then only adopts theirs, and passes to new partitions.
 	for _, r := range slices.Backward(tree) {
 		name := nameFor(r.qualified(), definition)
@@ -28,7 +29,9 @@ func (d described) index(ctx context.Context, db *sqlx.DB, e expression, tree []
 			return c, false, err
 		}
 		exists = exists || state.Found
-		c.Done = state.Valid
+		if d.needsOwn(r) && !state.Valid {
+			c.Done = false
+		}
 		if state.Found && !state.Valid {
 			// A build that was interrupted leaves an index that no query uses.
 			c.add("DROP INDEX IF EXISTS %s", r.beside(name))

@@ -90,10 +90,7 @@ func (p *Plan) addTable(ctx context.Context, db *sqlx.DB, b Bucket, t Table) err
 	if err := d.checkPrefixes(ctx, db, b.Bucket); err != nil {
 		return err
 	}
-	// The table comes first, and each partition after its parent.
-	var tree []relation
-	err = db.SelectContext(ctx, &tree, selectRelations+`(c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1::regclass)))
-		ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), n.nspname, c.relname`, d.OID)
+	tree, err := d.tree(ctx, db)
 	if err != nil {
 		return err
 	}

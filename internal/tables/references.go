@@ -44,14 +44,18 @@ func NewReferences(db *sqlx.DB, tables []Table, longestGrace time.Duration) *Ref
 	return r
 }
 
-// Check fails unless every expression is valid. One that is not immutable would
-// answer the queries without an error, but not truthfully.
+// Check fails unless every expression is valid. One that is not immutable, or a prefix
+// that is no folder, would answer the queries without an error, but not truthfully.
 func (r *References) Check(ctx context.Context) error {
 	if r.checked.Load() {
 		return nil
 	}
 	for _, t := range r.tables {
-		if _, err := describe(ctx, r.db, t); err != nil {
+		d, err := describe(ctx, r.db, t)
+		if err != nil {
+			return err
+		}
+		if err := d.checkFolders(ctx, r.db); err != nil {
 			return err
 		}
 	}
@@ -59,9 +63,11 @@ func (r *References) Check(ctx context.Context) error {
 	return nil
 }
 
-// lookUp is the query for those of some names that an expression yields.
+// lookUp is the query for those of some names that an expression yields. The comparison
+// in the column's own collation is the one that an index serves.
 func (t Table) lookUp(relation string, e expression, names string) string {
-	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %[1]s = ANY(%[3]s) AND %s", e.text(), relation, names, t.indexed(e))
+	return fmt.Sprintf("SELECT DISTINCT %[1]s FROM %[2]s WHERE %[3]s = ANY(%[4]s) AND %[1]s = ANY(%[4]s) AND %[5]s",
+		e.exact(), relation, e.text(), names, t.indexed(e))
 }
 
 // longestIndexed is more than any key, and less than an index entry can hold.

@@ -83,6 +83,11 @@ func (e expression) enclosed() string {
 
 func (e expression) text() string { return e.enclosed() + "::text" }
 
+// exact is the text, to be compared byte for byte as storage does. A column's own collation may ignore case.
+func (e expression) exact() string { return e.text() + bytewise }
+
+const bytewise = ` COLLATE "C"`
+
 func (t Table) where() expression {
 	if strings.TrimSpace(t.Where) == "" {
 		return expression{"where", "true"}

@@ -25,6 +25,7 @@ func nameFor(definition ...string) string {
 // bodyFormat is the trigger function. The trigger has no column list and no WHEN,
 // as those would make the application's ALTER TABLE fail. For a row, nothing is written inside
 // the block that catches errors: over 64 such blocks in one transaction slow the whole server.
+// Each query over the row mentions the table, so that it is planned again when a column's type changes.
 const bodyFormat = `
 #variable_conflict use_column
 DECLARE
@@ -33,7 +34,7 @@ DECLARE
     reaper_events jsonb[];
 BEGIN
     BEGIN
-        IF TG_OP = 'UPDATE' AND %[1]s THEN
+        IF TG_OP = 'UPDATE' AND %[6]s AND %[1]s THEN
             RETURN NULL;
         ELSIF TG_OP = 'TRUNCATE' THEN
             FOR reaper_row IN EXECUTE 'SELECT * FROM ONLY ' || TG_RELID::regclass LOOP
@@ -61,7 +62,8 @@ END
 func (d described) body(b events.Bucket) string {
 	unchanged := []string{"true"}
 	for _, column := range d.columns {
-		unchanged = append(unchanged, fmt.Sprintf("OLD.%[1]s::text IS NOT DISTINCT FROM NEW.%[1]s::text", pq.QuoteIdentifier(column)))
+		unchanged = append(unchanged,
+			fmt.Sprintf("OLD.%[1]s::text IS NOT DISTINCT FROM NEW.%[1]s::text%s", pq.QuoteIdentifier(column), bytewise))
 	}
 	if len(unchanged) > 1 {
 		unchanged = unchanged[1:]
@@ -72,8 +74,11 @@ func (d described) body(b events.Bucket) string {
 	}
 	settings := fmt.Sprintf("%s, %s, %t, %s", pq.QuoteLiteral(b.Name), pq.QuoteLiteral(b.Namespace), b.AnyPrefix, grace)
 	return fmt.Sprintf(bodyFormat, strings.Join(unchanged, " AND "), settings,
-		d.namedBy("reaper_row"), d.namedBy("OLD"), d.namedBy("NEW"))
+		d.namedBy("reaper_row"), d.namedBy("OLD"), d.namedBy("NEW"), d.mention())
 }
+
+// mention is always true, and makes a query's plan depend on the table.
+func (d described) mention() string { return pq.QuoteLiteral(d.qualified()) + "::regclass IS NOT NULL" }
 
 // namedBy is the query for what a row names. It returns nothing for a row that does not use its key.
 func (d described) namedBy(row string) string {
@@ -86,21 +91,21 @@ func (d described) namedBy(row string) string {
 	}
 	tenant := "NULL::text"
 	if d.Tenant != "" {
-		tenant = expression{sql: d.Tenant}.text()
+		tenant = expression{sql: d.Tenant}.exact()
 	}
 	// The key is always the first of the keys.
 	keys := append([]string{d.keySQL()}, texts(numbered("", d.Derivatives))...)
 	const indent = "\n                "
 	return fmt.Sprintf("SELECT %s AS tenant, %s AS owner,"+indent+"ARRAY[%s] AS keys, ARRAY[%s]::text[] AS prefixes"+
-		indent+"FROM (SELECT %s) AS %s WHERE %s",
+		indent+"FROM (SELECT %s) AS %s WHERE %s AND %s",
 		tenant, d.ownerSQL(), strings.Join(keys, ", "), strings.Join(texts(d.prefixes()), ", "),
-		strings.Join(columns, ", "), d.alias(), d.where().enclosed())
+		strings.Join(columns, ", "), d.alias(), d.mention(), d.where().enclosed())
 }
 
 func texts(expressions []expression) []string {
 	all := make([]string, len(expressions))
 	for i, e := range expressions {
-		all[i] = e.text()
+		all[i] = e.exact()
 	}
 	return all
 }
@@ -111,14 +116,14 @@ func (d described) keySQL() string {
 	if d.Key == "" {
 		return "NULL::text"
 	}
-	return expression{sql: d.Key}.text()
+	return expression{sql: d.Key}.exact()
 }
 
 func (d described) ownerSQL() string {
 	if d.owner == "" {
 		return "NULL::text"
 	}
-	return pq.QuoteIdentifier(d.owner) + "::text"
+	return pq.QuoteIdentifier(d.owner) + "::text" + bytewise
 }
 
 // dollarQuoted quotes a body with a tag that it does not contain.
@@ -131,14 +136,15 @@ func dollarQuoted(body string) string {
 }
 
 // triggers is the change that makes a table's function and triggers. Postgres
-// copies a row trigger to every partition, but not one for TRUNCATE.
+// copies a row trigger to every partition, but not one for TRUNCATE, and none to a table that inherits.
 func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, tree []relation) (Change, error) {
 	body := d.body(b)
 	name := nameFor(d.qualified(), body)
 	function := d.beside(name) + "()"
 	c := Change{Kind: Triggers, Bucket: b.Name, Table: d.Name, names: []string{name}}
 	c.add("DROP FUNCTION IF EXISTS %s CASCADE", function)
-	c.add("CREATE FUNCTION %s RETURNS trigger\nLANGUAGE plpgsql SECURITY DEFINER SET search_path = %s AS %s",
+	// With row_security off, a policy that would hide rows from TRUNCATE's trigger gives a warning.
+	c.add("CREATE FUNCTION %s RETURNS trigger\nLANGUAGE plpgsql SECURITY DEFINER SET search_path = %s SET row_security = off AS %s",
 		function, fixedPath, dollarQuoted(body))
 	c.add("REVOKE ALL ON FUNCTION %s FROM PUBLIC", function)
 	if d.Partitioned {
@@ -147,8 +153,10 @@ func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, t
 			" BEGIN EXECUTE %s || (SELECT relowner::regrole FROM pg_class WHERE oid = %s::regclass); END ",
 			pq.QuoteLiteral("GRANT EXECUTE ON FUNCTION "+function+" TO "), pq.QuoteLiteral(d.qualified()))))
 	}
-	c.add("CREATE TRIGGER %s AFTER UPDATE OR DELETE ON %s\n    FOR EACH ROW EXECUTE FUNCTION %s", name, d.qualified(), function)
 	for _, r := range tree {
+		if d.needsOwn(r) {
+			c.add("CREATE TRIGGER %s AFTER UPDATE OR DELETE ON %s\n    FOR EACH ROW EXECUTE FUNCTION %s", name, r.qualified(), function)
+		}
 		c.add("CREATE TRIGGER %s_truncate BEFORE TRUNCATE ON %s\n    FOR EACH STATEMENT EXECUTE FUNCTION %s", name, r.qualified(), function)
 	}
 	// A function whose owner may not enqueue only warns, so it counts as out of date.

@@ -15,11 +15,15 @@ func (d Deployment) tables(ctx context.Context) []Finding {
 	}
 	n := &notes{subject: "references database"}
 	plan, err := ask(ctx, 2*d.Timeout, func(ctx context.Context) (tables.Plan, error) {
-		return tables.Examine(ctx, d.App.Pool(), watched)
+		plan, err := tables.Examine(ctx, d.App.Pool(), watched)
+		if err != nil {
+			return plan, err
+		}
+		return plan, d.tryQueries(ctx, watched)
 	})
 	if err != nil {
 		n.fail("tables", fmt.Sprintf("The tables cannot be asked, so their bucket purges nothing: %v.", err),
-			"Mend the setting, or the role's right to read the table.")
+			"Mend the setting, or the role's right to read the table. Under row-level security it needs BYPASSRLS.")
 		return n.findings
 	}
 	n.ok("tables", "Every expression of the tables is valid and immutable.")
@@ -31,6 +35,22 @@ func (d Deployment) tables(ctx context.Context) []Finding {
 		noteChange(n, change, plan.HasEnqueue)
 	}
 	return n.findings
+}
+
+// tryQueries asks as a purge does, but reads no row. It finds row-level security, which the other checks pass.
+func (d Deployment) tryQueries(ctx context.Context, watched []tables.Bucket) error {
+	for _, b := range watched {
+		references := tables.NewReferences(d.App.Pool(), b.Tables, 0)
+		for _, query := range []string{references.Keys, references.Folders} {
+			if query == "" {
+				continue
+			}
+			if _, err := d.App.InUse(ctx, query+" LIMIT 0", nil); err != nil {
+				return fmt.Errorf("bucket %s: %w", b.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 func noteChange(n *notes, c tables.Change, hasEnqueue bool) {
