@@ -87,3 +87,11 @@ func TestRowsThatAPolicyHidesKeepTheirBytes(t *testing.T) {
 	w.cfg.Database.ReferencesURL = w.cfg.Database.URL + "&search_path=reaper,public"
 	w.doctor().has("references database/tables error", "Reaper's own")
 }
+
+func TestDefaultPrivilegesDoNotReachTheTriggersFunction(t *testing.T) {
+	w := documentsWorld(t, 0)
+	role := "guest_" + strings.ToLower(rand.Text())
+	w.db.MustExec(`CREATE ROLE ` + role + `; ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT EXECUTE ON FUNCTIONS TO ` + role)
+	w.watch()
+	w.want("false", `SELECT has_function_privilege($1, oid, 'EXECUTE') FROM pg_proc WHERE proname LIKE 'reaper_watch%'`, role)
+}

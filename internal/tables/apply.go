@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,7 +66,12 @@ func (p Plan) Script(patience time.Duration) string {
 	timeout := time.Duration(0)
 	for _, c := range p.Changes {
 		fmt.Fprintf(&script, "\n-- %s\n", strings.Join(strings.Fields(c.String()), " "))
-		for _, s := range c.Statements {
+		statements := c.Statements
+		if c.Kind == Triggers {
+			// They are dropped and made again, and no row may pass in between.
+			statements = slices.Concat([]Statement{{SQL: "BEGIN"}}, statements, []Statement{{SQL: "COMMIT"}})
+		}
+		for _, s := range statements {
 			// A concurrent build blocks nobody, and has to wait for every older transaction.
 			wanted := patience
 			if s.Alone {

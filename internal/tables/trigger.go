@@ -135,6 +135,18 @@ func dollarQuoted(body string) string {
 	return tag + body + tag
 }
 
+// revokeFormat takes back what ALTER DEFAULT PRIVILEGES has granted on a function. A role
+// that may execute it could put it on a table of its own, where it would run with its owner's rights.
+const revokeFormat = `
+DECLARE
+    grantee regrole;
+BEGIN
+    FOR grantee IN SELECT a.grantee FROM pg_proc, aclexplode(proacl) a WHERE oid = %[1]s::regprocedure AND a.grantee <> proowner LOOP
+        EXECUTE 'REVOKE ALL ON FUNCTION ' || %[1]s || ' FROM ' || grantee;
+    END LOOP;
+END
+`
+
 // triggers is the change that makes a table's function and triggers. Postgres
 // copies a row trigger to every partition, but not one for TRUNCATE, and none to a table that inherits.
 func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, tree []relation) (Change, error) {
@@ -147,6 +159,7 @@ func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, t
 	c.add("CREATE FUNCTION %s RETURNS trigger\nLANGUAGE plpgsql SECURITY DEFINER SET search_path = %s SET row_security = off AS %s",
 		function, fixedPath, dollarQuoted(body))
 	c.add("REVOKE ALL ON FUNCTION %s FROM PUBLIC", function)
+	c.add("DO %s", dollarQuoted(fmt.Sprintf(revokeFormat, pq.QuoteLiteral(function))))
 	if d.Partitioned {
 		// The table's owner needs this to add a partition.
 		c.add("DO %s", dollarQuoted(fmt.Sprintf(

@@ -71,6 +71,16 @@ func TestWatchAppliesChangesAndRemoves(t *testing.T) {
 		db.MustExec(before)
 		db.MustExec("CREATE INDEX" + index)
 	}
+	// While it is repeated, other connections never find the table without its triggers.
+	half, _, _ := strings.Cut(script, "CREATE TRIGGER")
+	conn, err := db.Conn(t.Context())
+	must(t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = conn.ExecContext(t.Context(), half)
+	must(t, err)
+	wantWatched(t, db, 2, 1)
+	_, err = conn.ExecContext(t.Context(), "ROLLBACK")
+	must(t, err)
 	sh.run(t, "", "watch --apply").expect(t, 0, "nothing to change")
 }
 
