@@ -39,10 +39,10 @@ func (s *session) sweepIfDue(ctx context.Context, b config.Bucket) error {
 	if lease == nil {
 		return err
 	}
-	request := operator.Aged(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.UnusedGrace(b),
+	request := operator.Bounded(handlers.Sweep{Bucket: b.Name, Grace: s.cfg.UnusedGrace(b),
 		MaxShare: b.Sweep.MaxShare, Apply: b.Sweep.Apply,
 		Progress: func(ctx context.Context, _ handlers.SweepProgress) error { return lease.Renew(ctx) },
-	}, s.cfg.Retention)
+	}, s.cfg)
 	orphans := s.runSweep(ctx, "orphans", s.handlers.SweepOrphans, request)
 	uploads := s.runSweep(ctx, "uploads", s.handlers.SweepUploads, request)
 

@@ -62,7 +62,7 @@ func TestAccepted(t *testing.T) {
 		"history for ever": {input{flags: "--retention.history 0s"}, func(c *Config) { c.Retention.History = 0 }},
 		"a schedule": {input{yaml: "buckets: [{name: one, sweep: {every: 1d, apply: true, max_share: 0.25}}]"}, func(c *Config) {
 			c.Buckets = []Bucket{DefaultBucket("one")}
-			c.Buckets[0].Sweep = Sweep{day, true, 0.25}
+			c.Buckets[0].Sweep = Sweep{Every: day, Apply: true, MaxShare: 0.25}
 		}},
 		"conditional deletes": {
 			input{yaml: "buckets: [{name: one, conditional_deletes: false}, {name: two, conditional_deletes: true}]"},
@@ -149,6 +149,11 @@ func TestRefusedSchedules(t *testing.T) {
 	t.Parallel()
 	for sweep, want := range map[string]string{
 		"apply: true":               "needs sweep.every",
+		"include: ['']":             "cannot be empty",
+		"include: [a/, null]":       "sweep.include",
+		"exclude: [/cache/]":        "empty segment",
+		"exclude: [a/../b]":         `".." segment`,
+		"exclude: ['cache/*']":      "no patterns",
 		"every: 1ms":                "at least 1s",
 		"every: 1d, max_share: 0":   "above 0",
 		"every: 1d, max_share: 10":  "at most 1",

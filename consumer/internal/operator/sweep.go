@@ -9,17 +9,23 @@ import (
 
 // SweepOrphans finds, and with Apply schedules, the objects that nothing names.
 func (o *Operator) SweepOrphans(ctx context.Context, request handlers.Sweep) (handlers.SweepResult, error) {
-	return o.handlers.SweepOrphans(ctx, Aged(request, o.cfg.Retention))
+	return o.handlers.SweepOrphans(ctx, Bounded(request, o.cfg))
 }
 
 // SweepUploads finds, and with Apply schedules, the multipart uploads that nobody finished.
 func (o *Operator) SweepUploads(ctx context.Context, request handlers.Sweep) (handlers.SweepResult, error) {
-	return o.handlers.SweepUploads(ctx, Aged(request, o.cfg.Retention))
+	return o.handlers.SweepUploads(ctx, Bounded(request, o.cfg))
 }
 
-// Aged makes the configured retention the floor of what a request may ask.
-func Aged(request handlers.Sweep, retention config.Retention) handlers.Sweep {
-	request.Age = max(request.Age, retention.OrphanAge)
-	request.Grace = max(request.Grace, retention.MinGrace)
+// Bounded holds a request to the configured retention, and to its bucket's scope.
+func Bounded(request handlers.Sweep, cfg config.Config) handlers.Sweep {
+	request.Age = max(request.Age, cfg.Retention.OrphanAge)
+	request.Grace = max(request.Grace, cfg.Retention.MinGrace)
+	for _, b := range cfg.Buckets {
+		if b.Name == request.Bucket {
+			request.Include = b.Sweep.Include
+			request.Exclude = b.Sweep.Exclude
+		}
+	}
 	return request
 }

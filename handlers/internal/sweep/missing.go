@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"context"
-	"strings"
 
 	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/handlers/internal/ledger"
@@ -25,7 +24,7 @@ func (s *run) findMissing(ctx context.Context, seen *store.Seen) (registered boo
 				if a.Bucket != s.Bucket {
 					continue
 				}
-				if registered = true; a.Role == store.Primary && strings.HasPrefix(a.Key, s.Prefix) {
+				if registered = true; a.Role == store.Primary && s.inScope(a.Key) {
 					files = append(files, Finding{Kind: foundMissing, Key: a.Key, Tenant: item.Tenant, FileID: item.Name})
 				}
 			}

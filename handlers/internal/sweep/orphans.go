@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reaper/reaper/handlers/internal/evidence"
 	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/handlers/internal/state"
@@ -45,7 +44,7 @@ func (s *run) plan(ctx context.Context) (registered bool, err error) {
 		return false, err
 	}
 	defer seen.Close()
-	for page, err := range evidence.Pages(ctx, s.bucket.Store, s.Prefix) {
+	for page, err := range s.pages(ctx, s.bucket.Store) {
 		if err != nil {
 			return false, err
 		}
@@ -97,7 +96,7 @@ func (s *run) check(registered bool) error {
 // execute lists again, since the plan is too large to keep. It never records more than the plan had.
 func (s *run) execute(ctx context.Context) error {
 	scanned, found := 0, 0
-	for page, err := range evidence.Pages(ctx, s.bucket.Store, s.Prefix) {
+	for page, err := range s.pages(ctx, s.bucket.Store) {
 		if err != nil {
 			return err
 		}

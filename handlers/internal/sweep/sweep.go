@@ -36,6 +36,9 @@ type Sweep struct {
 	Bucket string
 	// Prefix is a folder that ends in "/", or "" for the whole bucket.
 	Prefix string
+	// Include and Exclude hold folders, which end in "/", and keys. An empty Include
+	// is the whole bucket. Exclude wins, and a key in it covers the folder of that name too.
+	Include, Exclude []string
 	// Age is how long ago a candidate was last written, at the least.
 	Age   time.Duration
 	Grace time.Duration

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reaper/reaper/handlers/internal/guard"
@@ -38,7 +37,7 @@ func (w *Sweeper) SweepUploads(ctx context.Context, request Sweep) (SweepResult,
 func (s *run) sweepUploads(ctx context.Context, page []blob.Upload) error {
 	var old, spared []Finding
 	for _, u := range page {
-		if !strings.HasPrefix(u.Key, s.Prefix) {
+		if !s.inScope(u.Key) {
 			continue
 		}
 		s.result.Scanned++
