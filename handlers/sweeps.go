@@ -9,6 +9,8 @@ import (
 // The types of a sweep, which package sweep describes.
 type (
 	Sweep         = sweep.Sweep
+	Unused        = sweep.Unused
+	UnusedFolder  = sweep.UnusedFolder
 	SweepProgress = sweep.SweepProgress
 	SweepRefused  = sweep.SweepRefused
 	SweepResult   = sweep.SweepResult

@@ -102,20 +102,22 @@ func (o *sweepOutput) finish(r handlers.SweepResult) error {
 }
 
 func (o *sweepOutput) summary(w io.Writer, r handlers.SweepResult) {
-	if o.list == nil {
-		for _, sample := range [][]handlers.Finding{r.Sample, r.LeftAlone.Sample, r.Missing.Sample} {
-			for _, f := range sample {
-				findingRow(w, f)
-			}
-		}
-	}
-	if r.Candidates > 0 {
-		fmt.Fprintln(w, "\nFOLDER\tCANDIDATES\tSIZE")
+	if r.Usage != nil {
+		writeUsage(w, r)
+		fmt.Fprintln(w)
+	} else if r.Candidates > 0 {
+		fmt.Fprintln(w, "FOLDER\tCANDIDATES")
 		for _, t := range r.Folders {
-			row(w, t.Folder, fmt.Sprint(t.Candidates), size(t.Bytes))
+			row(w, t.Folder, fmt.Sprint(t.Candidates))
 		}
 		if t := r.OtherFolders; t.Candidates > 0 {
-			row(w, "(others)", fmt.Sprint(t.Candidates), size(t.Bytes))
+			row(w, "(others)", fmt.Sprint(t.Candidates))
+		}
+		fmt.Fprintln(w)
+	}
+	if samples := slices.Concat(r.Sample, r.LeftAlone.Sample, r.Missing.Sample); o.list == nil && len(samples) > 0 {
+		for _, f := range samples {
+			findingRow(w, f)
 		}
 		fmt.Fprintln(w)
 	}
@@ -124,6 +126,7 @@ func (o *sweepOutput) summary(w io.Writer, r handlers.SweepResult) {
 		fmt.Fprintf(w, " (%s)", size(r.Bytes))
 	}
 	fmt.Fprintf(w, ", %d left alone.\n", r.LeftAlone.Count)
+	writeScope(w, r)
 	for _, reason := range slices.Sorted(maps.Keys(r.WouldWait)) {
 		fmt.Fprintf(w, "%s would wait after the grace period, as %s.\n", english.Plural(r.WouldWait[reason], "candidate", ""), reason)
 	}

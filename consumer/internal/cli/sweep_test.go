@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/reaper/reaper/consumer/devstack/stacktest"
@@ -37,7 +38,7 @@ func TestSweep(t *testing.T) {
 	bucket.StartMultipart("t1/upload", 1)
 	sh.run(t, "", "sweep orphans").expect(t, exitFailed, "reaper migrate")
 	sh.run(t, "", "migrate").expect(t, 0)
-	sh.run(t, "", "sweep orphans --max-share 1").expect(t, exitRefused, "3 candidates", "no references query")
+	sh.run(t, "", "sweep orphans --max-share 1").expect(t, exitRefused, "Seemingly unused", "3 candidates", "no references query")
 
 	path := filepath.Join(t.TempDir(), "reaper.yaml")
 	must(t, os.WriteFile(path, []byte("buckets:\n- name: "+bucket.Name+"\n  references: [\"SELECT 't1/live' WHERE 't1/live' = ANY($1)\"]"), 0o600))
@@ -49,7 +50,16 @@ func TestSweep(t *testing.T) {
 	if o := sh.run(t, "", "sweep orphans --max-share 0.5 --prefix t1 --list").expect(t, 0, `t1/\u202eorphan`, "Listed 2 objects", "dry run"); o.stderr != "" {
 		t.Errorf("progress went to a pipe: %q", o.stderr)
 	}
+	plan := sh.run(t, "", "sweep orphans --max-share 0.5").expect(t, 0).stdout
+	if !strings.HasPrefix(plan, "Unused in "+bucket.Name+"/: 2 of 4 objects (50.0%), 22 B of 32 B (68.8%).\n\nFOLDER") {
+		t.Errorf("the plan does not lead with the answer:\n%s", plan)
+	}
+	t.Log(plan)
+	sh.run(t, "", "sweep orphans --older-than 1h").expect(t, 0, "2 of 4 objects", "too young to be candidates: 2 (22 B)", "0 candidates")
+	sh.run(t, "", "sweep orphans --older-than 1h --prefix t1 --json").expect(t, 0,
+		`"folders":[{"folder":"t1/","objects":1,"bytes":12,"too_young":{"objects":1,"bytes":12}}]`)
 	sh.run(t, "", "sweep orphans --max-share 0.5 --apply").expect(t, 0, "Created 2 cleanups, with a grace of 7d")
+	sh.run(t, "", "sweep orphans").expect(t, 0, "0 of 4 objects", "have a cleanup already: 2 (22 B)")
 	sh.run(t, "", "sweep orphans --prefix t1 --json --list").expect(t, 0, `{"list":[],"bucket"`, `"candidates":0,"bytes":0`)
 
 	stacktest.Eventually(t, "the upload is old", func() bool {

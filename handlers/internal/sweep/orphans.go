@@ -44,6 +44,7 @@ func (s *run) plan(ctx context.Context) (registered bool, err error) {
 		return false, err
 	}
 	defer seen.Close()
+	s.result.Usage = &Usage{Folders: []UnusedFolder{}}
 	for page, err := range s.pages(ctx, s.bucket.Store) {
 		if err != nil {
 			return false, err
@@ -52,7 +53,9 @@ func (s *run) plan(ctx context.Context) (registered bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		s.result.Scanned += len(page)
+		if err := s.measure(ctx, page, v); err != nil {
+			return false, err
+		}
 		if err := seen.Add(ctx, v.named); err != nil {
 			return false, err
 		}
@@ -64,6 +67,29 @@ func (s *run) plan(ctx context.Context) (registered bool, err error) {
 		}
 	}
 	return s.findMissing(ctx, seen)
+}
+
+// measure adds a page to the totals. It asks about the young objects too, which only the plan needs.
+func (s *run) measure(ctx context.Context, page []blob.Object, v sorted) error {
+	young, err := s.foresee(ctx, v.young, s.orphanFact)
+	if err != nil {
+		return err
+	}
+	usage := s.result.Usage
+	s.result.Scanned += len(page)
+	for _, o := range page {
+		usage.Listed.add(o.Size)
+	}
+	for _, o := range v.haveCleanup {
+		usage.HaveCleanup.add(o.Size)
+	}
+	for _, f := range v.orphans {
+		usage.addUnused(s.Prefix, f, false)
+	}
+	for _, f := range young {
+		usage.addUnused(s.Prefix, f, true)
+	}
+	return nil
 }
 
 // check refuses a plan that more likely shows a wrong database than a bucket full of orphans.
@@ -132,6 +158,9 @@ func (s *run) orphanFact(o Finding, now time.Time) Placed {
 // sorted is one page of a listing, sorted by what becomes of each key.
 type sorted struct {
 	orphans, spared []Finding
+	// young holds what no item mentions but is not old enough. The references have not been asked about it.
+	young       []Finding
+	haveCleanup []blob.Object
 	// named holds the names of the listed keys that an item mentions.
 	named []int64
 }
@@ -149,25 +178,40 @@ func (s *run) judge(ctx context.Context, page []blob.Object) (v sorted, err erro
 		return v, err
 	}
 	mentioned := make(map[int64]bool, len(mentions))
+	open := map[int64]bool{}
 	for _, m := range mentions {
+		open[m.Name] = open[m.Name] || m.Open
 		mentioned[m.Name] = true
 	}
 	for _, o := range page {
 		p := s.place(o.Key)
+		if covered(p, open) {
+			v.haveCleanup = append(v.haveCleanup, o)
+		}
 		if name := p.Name(); mentioned[name] {
 			v.named = append(v.named, name)
 			continue
 		}
 		f := Finding{Key: o.Key, Size: o.Size, Modified: o.Modified}
-		if f.Tenant, f.Kind = s.owner(o.Key); f.Kind != "" {
+		f.Tenant, f.Kind = s.owner(o.Key)
+		switch {
+		case f.Kind != "":
 			v.spared = append(v.spared, f)
-		} else if s.old(guard.WrittenAt(o)) && !slices.ContainsFunc(p.Covering(), func(c store.Place) bool { return mentioned[c.Name()] }) {
+		case covered(p, mentioned):
+		case s.old(guard.WrittenAt(o)):
 			f.Kind = foundOrphan
 			v.orphans = append(v.orphans, f)
+		default:
+			v.young = append(v.young, f)
 		}
 	}
 	v.orphans, err = s.foresee(ctx, v.orphans, s.orphanFact)
 	return v, err
+}
+
+// covered reports whether a key, or a folder above it, is among the names.
+func covered(p store.Place, names map[int64]bool) bool {
+	return slices.ContainsFunc(p.Covering(), func(c store.Place) bool { return names[c.Name()] })
 }
 
 func (s *run) place(key string) store.Place { return store.Place{Bucket: s.Bucket, Key: key} }

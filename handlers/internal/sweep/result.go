@@ -61,6 +61,11 @@ type SweepResult struct {
 	OlderThan events.Duration `json:"older_than"`
 	Grace     events.Duration `json:"grace"`
 	DryRun    bool            `json:"dry_run"`
+	Include   []string        `json:"include,omitempty"`
+	Exclude   []string        `json:"exclude,omitempty"`
+
+	// Usage is nil for a sweep of uploads.
+	Usage *Usage `json:"usage,omitempty"`
 
 	Scanned    int `json:"scanned"`
 	Candidates int `json:"candidates"`
@@ -82,6 +87,7 @@ type SweepResult struct {
 
 func newSweepResult(s Sweep) SweepResult {
 	return SweepResult{Bucket: s.Bucket, Prefix: s.Prefix, OlderThan: events.Duration(s.Age), Grace: events.Duration(s.Grace),
+		Include: s.Include, Exclude: s.Exclude,
 		DryRun: !s.Apply, WouldWait: map[string]int{}, Sample: []Finding{}, Folders: []FolderTotal{}, LeftAlone: Tally{Sample: []Finding{}}}
 }
 
