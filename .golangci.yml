@@ -171,12 +171,13 @@ linters:
             - $all
             - "!${config-path}/store/**"
             - "!${config-path}/internal/tables/**"
+            - "!${config-path}/consumer/internal/discover/**"
             - "!${config-path}/consumer/devstack/**"
             - "!${config-path}/consumer/internal/demo/**"
           deny:
-            - {pkg: database/sql, desc: only store and tables hold SQL}
-            - {pkg: github.com/jmoiron/sqlx, desc: only store and tables hold SQL}
-            - {pkg: github.com/lib/pq, desc: only store and tables hold SQL}
+            - {pkg: database/sql, desc: "only store, tables and discover hold SQL"}
+            - {pkg: github.com/jmoiron/sqlx, desc: "only store, tables and discover hold SQL"}
+            - {pkg: github.com/lib/pq, desc: "only store, tables and discover hold SQL"}
         s3:
           list-mode: lax
           files:

@@ -63,6 +63,7 @@ func (a *app) root() *cobra.Command {
 		a.holdCommand(),
 		a.snapshotCommand(),
 		a.deadCommand(),
+		a.discoverCommand(),
 		a.watchCommand(),
 		a.sweepCommand(),
 		a.replayCommand(),
