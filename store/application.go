@@ -73,7 +73,9 @@ func (a *Application) ask(ctx context.Context, isolation sql.IsolationLevel, que
 	}
 	defer func() { _ = tx.Rollback() }()
 	// With row_security off, a policy that would hide rows raises an error instead.
-	setup := fmt.Sprintf(`SET LOCAL statement_timeout = %d; SET LOCAL row_security = off`, max(1, a.timeout.Milliseconds()))
+	// Postgres overestimates a look-up in a partial index, and would take longer to compile it than to run it.
+	setup := fmt.Sprintf(`SET LOCAL statement_timeout = %d; SET LOCAL row_security = off; SET LOCAL jit = off`,
+		max(1, a.timeout.Milliseconds()))
 	if _, err := tx.ExecContext(ctx, setup); err != nil {
 		return nil, err
 	}
