@@ -36,17 +36,15 @@ func wantOrphans(t *testing.T, sh shell, configuration string, want ...string) {
 	t.Log(configuration)
 	sh = withConfig(t, sh, configuration)
 	sh.run(t, "", "watch --apply").expect(t, 0)
-	var plan struct {
+	type sweepPlan struct {
 		Candidates int
 		List       []handlers.Finding
 	}
+	var plan sweepPlan
 	var listed string
 	stacktest.Eventually(t, "the orphans are old", func() bool {
 		listed = sh.run(t, "", "sweep orphans --max-share 1 --json --list").expect(t, 0).stdout
-		plan = parse[struct {
-			Candidates int
-			List       []handlers.Finding
-		}](t, listed)
+		plan = parse[sweepPlan](t, listed)
 		return plan.Candidates >= len(want)
 	})
 	for _, key := range want {
@@ -62,6 +60,7 @@ func TestDiscoverLeadsToACorrectSweep(t *testing.T) {
 		CREATE TABLE active_storage_blobs (id bigserial PRIMARY KEY, key varchar, filename varchar);
 		INSERT INTO active_storage_blobs (key) SELECT md5(n::text) FROM generate_series(1, 3000) n;
 		INSERT INTO active_storage_blobs (key) VALUES ('lastblob');
+		ANALYZE active_storage_blobs;
 		CREATE SCHEMA "My App";
 		CREATE TABLE "My App"."a.b: #c" ("user" text DEFAULT 'faces/it''s.png', "Cover" text);
 		INSERT INTO "My App"."a.b: #c" VALUES ('faces/a.png', 'https://cdn.test/x/covers/a%20b.png?v=1'), ('', NULL);
@@ -76,10 +75,10 @@ func TestDiscoverLeadsToACorrectSweep(t *testing.T) {
 
 	o := sh.run(t, "", "discover --buckets "+bucket.Name).expect(t, 0, `namespace: ""`, "# a missed column makes live objects",
 		"backups/: excluded from sweeps", "videos.extras has keys inside", "active_storage_blobs.key")
-	t.Log(o.stderr)
 	if strings.Contains(o.stdout, "videos_0") || strings.Contains(o.stdout, "name: blobs") {
 		t.Errorf("a partition or a view was proposed:\n%s", o.stdout)
 	}
+	sh.run(t, "", "discover --timeout 1ms --buckets "+bucket.Name).expect(t, exitRefused, "time ran out")
 	wantOrphans(t, sh, o.stdout, orphans...)
 	if again := withConfig(t, sh, o.stdout).run(t, "", "discover").expect(t, 0); again.stdout != o.stdout {
 		t.Errorf("a second run changed the configuration to:\n%s", again.stdout)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -74,6 +76,7 @@ func (f *findings) addDerivatives(columns []*column, holds holder) {
 			e.patterns = append(e.patterns, railsVariants)
 		}
 	}
+	f.addSiblings()
 }
 
 // keyOwner finds the entry whose column holds most of the names.
@@ -89,9 +92,11 @@ func (f *findings) keyOwner(names []string, holds holder) (owner *entry, held []
 	return owner, held
 }
 
-// idOwner finds the table whose primary key the names are. Small numbers are ids in many tables, and the
-// wrong one would delete live objects, so one table must stand out: as the only one, or by the folder's name.
+// idOwner finds the table whose primary key the names are, if there is no doubt.
 func (f *findings) idOwner(p pattern, names []string, columns []*column, holds holder) (*entry, []string) {
+	if numberedFolder.MatchString(p.folder) {
+		return nil, nil
+	}
 	var fitting []*column
 	held := map[*column][]string{}
 	for _, c := range columns {
@@ -106,11 +111,9 @@ func (f *findings) idOwner(p pattern, names []string, columns []*column, holds h
 	if len(fitting) == 0 {
 		return nil, nil
 	}
-	// One short name is as likely a year or a version.
-	isSure := len(fitting) == 1 && (len(held[fitting[0]]) > 1 || len(held[fitting[0]][0]) >= longName)
 	owners := fitting
-	if !isSure {
-		owners = slices.DeleteFunc(slices.Clone(fitting), func(c *column) bool { return !namesTable(p.folder, c.Bare) })
+	if len(held[fitting[0]][0]) < longName {
+		owners = f.shortIDOwners(p, names, fitting)
 	}
 	if len(owners) != 1 {
 		f.warnings = append(f.warnings, fmt.Sprintf(
@@ -128,10 +131,58 @@ func (f *findings) idOwner(p pattern, names []string, columns []*column, holds h
 	return f.entries[at], held[c]
 }
 
-// namesTable reports whether a folder has the table's name, such as videos/ for videos or shop_video.
-func namesTable(folder, table string) bool {
-	table = "_" + strings.TrimSuffix(strings.ToLower(table), "s")
-	return slices.ContainsFunc(strings.Split(strings.ToLower(folder), "/"), func(segment string) bool {
-		return segment != "" && strings.HasSuffix(table, "_"+strings.TrimSuffix(segment, "s"))
+var (
+	numberedFolder = regexp.MustCompile(`(^|/)\d+/`)
+	year           = regexp.MustCompile(`^(19|20)\d\d$`)
+	derivedFolder  = regexp.MustCompile(`^(hls|dash|thumb|thumbnail|preview|variant|rendition|transcode|poster)s?$`)
+)
+
+// shortIDOwners asks for more than a match. Small numbers are ids in many tables, and also years and
+// versions, and the wrong table would delete live objects. So the folder's name must agree.
+func (f *findings) shortIDOwners(p pattern, names []string, fitting []*column) []*column {
+	if !slices.ContainsFunc(names, func(name string) bool { return !year.MatchString(name) }) {
+		return nil
+	}
+	for _, e := range f.entries {
+		for key := range e.keys {
+			// The application's own uploads are here, and the numbers more likely sort those.
+			if !e.keyless && !strings.Contains(e.folder, idMark) && strings.HasPrefix(key, p.folder) {
+				return nil
+			}
+		}
+	}
+	word := strings.TrimSuffix(strings.ToLower(path.Base(p.folder)), "s")
+	if derivedFolder.MatchString(path.Base(p.folder)) {
+		return fitting
+	}
+	// The folder videos/ has the name of the table videos, or shop_video.
+	return slices.DeleteFunc(slices.Clone(fitting), func(c *column) bool {
+		return !strings.HasSuffix("_"+strings.TrimSuffix(strings.ToLower(c.Bare), "s"), "_"+word)
 	})
+}
+
+// addSiblings notes the unexplained keys that are named after an explained one
+// in the same folder, as a.thumb.jpg, a.jpg.webp and thumb_a.jpg are after a.jpg.
+func (f *findings) addSiblings() {
+	explained := f.explained()
+	for _, e := range f.entries {
+		stems := set{}
+		for key := range e.keys {
+			stems.add(strings.TrimSuffix(key, path.Ext(key)))
+		}
+		siblings := set{}
+		for key := range f.sample.keys {
+			if explained[key] || e.keyless {
+				continue
+			}
+			folder, name := path.Split(key)
+			_, unprefixed, _ := strings.Cut(name, "_")
+			stem := strings.TrimSuffix(key, path.Ext(key))
+			hasTwoExtensions := path.Ext(stem) != ""
+			if e.keys[folder+unprefixed] || hasTwoExtensions && stems[strings.TrimSuffix(stem, path.Ext(stem))] {
+				siblings.add(key)
+			}
+		}
+		f.cannotDescribe(siblings, "%s has keys with what look like thumbnails beside them", e.column)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -87,7 +88,6 @@ func (f *findings) matchColumn(c *column) []*entry {
 		}
 	}
 	f.cannotDescribe(embedded, "%s has keys inside an array, JSON or longer text", c)
-	f.cannotDescribe(encoded, "%s has URLs with percent-encoding that SQL cannot undo in an index", c)
 
 	rules := slices.SortedFunc(maps.Keys(candidates), simplerRule)
 	var chosen []*entry
@@ -108,8 +108,28 @@ func (f *findings) matchColumn(c *column) []*entry {
 		}
 		chosen = append(chosen, &entry{rule: best, column: c, keys: candidates[best]})
 		maps.Copy(covered, candidates[best])
+		encoded.add(f.encodedKeys(best, c)...)
 	}
+	f.cannotDescribe(encoded, "%s has URLs with percent-encoding that SQL cannot undo in an index", c)
 	return chosen
+}
+
+// encodedKeys returns the keys of URLs that a rule misreads, whether or not they were sampled from the bucket.
+func (f *findings) encodedKeys(r rule, c *column) []string {
+	var keys []string
+	for _, v := range c.values {
+		key, ok := r.key(v)
+		if !ok || r.base == "" || f.sample.keys[key] {
+			continue
+		}
+		if decoded, err := url.PathUnescape(key); err == nil && decoded != key {
+			keys = append(keys, decoded)
+		} else if strings.Contains(key, "+") {
+			// S3 reads a plus in a URL as a space.
+			keys = append(keys, strings.ReplaceAll(key, "+", " "))
+		}
+	}
+	return keys
 }
 
 // simplerRule orders rules by how little they assume. A row's id is shorter than any folder that it stands for.

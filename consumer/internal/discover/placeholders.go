@@ -16,7 +16,7 @@ const (
 var (
 	textDefault = regexp.MustCompile(`^'((?:[^']|'')+)'(?:::[\w ."]+)?$`)
 	// placeholderName finds a default that is kept in code, and that few rows have yet.
-	placeholderName = regexp.MustCompile(`(?i)(^|[/_-])(defaults?|placeholders?)[/._-]`)
+	placeholderName = regexp.MustCompile(`(?i)(^|[/_-])(default|placeholder)([._-][^/]*)?$|(^|/)(defaults|placeholders)/`)
 )
 
 // placeholders returns the values that probably stand for "no file", and whose objects must never go.

@@ -36,7 +36,7 @@ func (f *findings) propose(bucket string) Proposal {
 		p.protect(u, explained, exclude)
 	}
 	p.Unexplained = f.unexplained(explained, exclude)
-	p.Exclude = outermost(exclude)
+	p.Exclude = p.outermost(exclude)
 	if len(p.Exclude) > mostExcluded {
 		p.warn("%d more folders and keys belong in sweep.exclude than the %d listed; do not apply a sweep yet",
 			len(p.Exclude)-mostExcluded, mostExcluded)
@@ -117,7 +117,7 @@ func (p *Proposal) protect(u undescribed, explained, exclude set) {
 			exclude.add(topFolder(key))
 		}
 	}
-	p.warn("%s. No entry describes them, and %s; write a references query for them", u.reason, advice)
+	p.warn("%s. No entry describes them, and %s; name them in derivatives or a references query", u.reason, advice)
 }
 
 // unexplained counts the keys that no entry names by their outermost folder that has no explained key,
@@ -165,10 +165,21 @@ func (f *findings) unexplained(explained, exclude set) []Folder {
 	return folders
 }
 
-// outermost leaves out what lies in another of the folders, and what the setting would refuse.
-func outermost(exclude set) []string {
-	return slices.DeleteFunc(exclude.sorted(), func(name string) bool {
-		isInside := slices.ContainsFunc(foldersOf(name), func(folder string) bool { return folder != name && exclude[folder] })
-		return isInside || !isSafeKey(strings.TrimSuffix(name, "/"))
+// outermost leaves out what lies in another of the folders. For a name
+// that the setting would refuse, it takes the nearest folder that it accepts.
+func (p *Proposal) outermost(exclude set) []string {
+	accepted := set{}
+	for _, name := range exclude.sorted() {
+		choices := slices.DeleteFunc(append(foldersOf(name), name), func(choice string) bool {
+			return strings.Contains(choice, "*") || !isSafeKey(strings.TrimSuffix(choice, "/"))
+		})
+		if len(choices) == 0 {
+			p.warn("sweep.exclude cannot hold %s, so a sweep may take it for unused", name)
+			continue
+		}
+		accepted.add(choices[len(choices)-1])
+	}
+	return slices.DeleteFunc(accepted.sorted(), func(name string) bool {
+		return slices.ContainsFunc(foldersOf(name), func(folder string) bool { return folder != name && accepted[folder] })
 	})
 }
