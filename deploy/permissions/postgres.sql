@@ -17,5 +17,4 @@ CREATE SCHEMA reaper AUTHORIZATION reaper;
 -- For each `references` query, add the columns that it reads:
 --   GRANT USAGE ON SCHEMA public TO reaper;
 --   GRANT SELECT (key) ON public.files TO reaper;
--- For each of a bucket's `tables`, add the whole table:
---   GRANT SELECT ON public.documents TO reaper;
+-- Each of a bucket's `tables` needs SELECT on the whole table.
