@@ -17,6 +17,14 @@ servers:
     protocol: nats
 
 channels:
+  cleanup.abandoned:
+    address: cleanup.abandoned
+    messages:
+      event: {name: cleanup.abandoned, payload: {$ref: ../events/schemas/cleanup.abandoned.json}}
+  cleanup.expedited:
+    address: cleanup.expedited
+    messages:
+      event: {name: cleanup.expedited, payload: {$ref: ../events/schemas/cleanup.expedited.json}}
   deletions.undone:
     address: deletions.undone
     messages:
@@ -41,6 +49,10 @@ channels:
     address: hold.released
     messages:
       event: {name: hold.released, payload: {$ref: ../events/schemas/hold.released.json}}
+  object.restored:
+    address: object.restored
+    messages:
+      event: {name: object.restored, payload: {$ref: ../events/schemas/object.restored.json}}
   object.superseded:
     address: object.superseded
     description: With file_id, it also frees a former key and its derivatives from that file.
@@ -140,14 +152,22 @@ channels:
     description: Everything of a tenant is finished.
     messages:
       receipt: {$ref: "#/components/messages/receipt"}
+  reaper.done.cleanup.abandoned:
+    address: reaper.done.cleanup.abandoned
+    description: An operator closed a cleanup, and its objects may remain.
+    messages:
+      receipt: {$ref: "#/components/messages/receipt"}
 
 operations:
+  cleanup.abandoned: {action: receive, channel: {$ref: "#/channels/cleanup.abandoned"}}
+  cleanup.expedited: {action: receive, channel: {$ref: "#/channels/cleanup.expedited"}}
   deletions.undone: {action: receive, channel: {$ref: "#/channels/deletions.undone"}}
   file.created: {action: receive, channel: {$ref: "#/channels/file.created"}}
   file.deleted: {action: receive, channel: {$ref: "#/channels/file.deleted"}}
   file.restored: {action: receive, channel: {$ref: "#/channels/file.restored"}}
   hold.placed: {action: receive, channel: {$ref: "#/channels/hold.placed"}}
   hold.released: {action: receive, channel: {$ref: "#/channels/hold.released"}}
+  object.restored: {action: receive, channel: {$ref: "#/channels/object.restored"}}
   object.superseded: {action: receive, channel: {$ref: "#/channels/object.superseded"}}
   project.deleted: {action: receive, channel: {$ref: "#/channels/project.deleted"}}
   project.restored: {action: receive, channel: {$ref: "#/channels/project.restored"}}
@@ -171,6 +191,7 @@ operations:
   reaper.done.object.purged: {action: send, channel: {$ref: "#/channels/reaper.done.object.purged"}}
   reaper.done.project.purged: {action: send, channel: {$ref: "#/channels/reaper.done.project.purged"}}
   reaper.done.tenant.purged: {action: send, channel: {$ref: "#/channels/reaper.done.tenant.purged"}}
+  reaper.done.cleanup.abandoned: {action: send, channel: {$ref: "#/channels/reaper.done.cleanup.abandoned"}}
 
 components:
   messages:

@@ -21,6 +21,7 @@ const (
 	ReceiptObjectPurged       = "object.purged"
 	ReceiptProjectPurged      = "project.purged"
 	ReceiptTenantPurged       = "tenant.purged"
+	ReceiptCleanupAbandoned   = "cleanup.abandoned"
 )
 
 // Receipt is Reaper's report of something that it did. It travels as a

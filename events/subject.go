@@ -27,6 +27,9 @@ const (
 	SubjectSnapshotExpired    = "snapshot.expired"
 	SubjectSnapshotRestored   = "snapshot.restored"
 	SubjectDeletionsUndone    = "deletions.undone"
+	SubjectObjectRestored     = "object.restored"
+	SubjectCleanupExpedited   = "cleanup.expedited"
+	SubjectCleanupAbandoned   = "cleanup.abandoned"
 )
 
 // blanks holds the zero value of every event, by subject.
@@ -50,6 +53,9 @@ var blanks = map[string]Event{
 	SubjectSnapshotExpired:    SnapshotExpired{},
 	SubjectSnapshotRestored:   SnapshotRestored{},
 	SubjectDeletionsUndone:    DeletionsUndone{},
+	SubjectObjectRestored:     ObjectRestored{},
+	SubjectCleanupExpedited:   CleanupExpedited{},
+	SubjectCleanupAbandoned:   CleanupAbandoned{},
 }
 
 // Subjects returns the subject of every event, sorted and without any prefix.

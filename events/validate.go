@@ -40,6 +40,13 @@ func checkCombination(e Event) *FieldError {
 		return checkMultipart(e.Key, e.MultipartID)
 	case DeletionsUndone:
 		return e.checkRange()
+	case CleanupExpedited:
+		return e.check("file", "object", "project", "tenant")
+	case CleanupAbandoned:
+		if e.Note == "" {
+			return missing("note")
+		}
+		return e.check("file", "object", "project", "tenant", "upload", "transcode")
 	case UploadStarted:
 		return checkMultipart(e.Key, e.MultipartID)
 	case UploadAbandoned:

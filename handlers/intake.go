@@ -210,6 +210,12 @@ func (h *Handlers) effectOf(event events.Event, tenant string, f store.Fact) eff
 		return h.transcodeFailed(tenant, f, e)
 	case events.ObjectSuperseded:
 		return h.objectSuperseded(tenant, f, e)
+	case events.ObjectRestored:
+		return objectRestored(tenant, f, e)
+	case events.CleanupExpedited:
+		return h.cleanupExpedited(tenant, f, e)
+	case events.CleanupAbandoned:
+		return cleanupAbandoned(tenant, f, e)
 	}
 	if e, ok := h.wideEffect(event, tenant, f); ok {
 		return e

@@ -18,7 +18,13 @@ const (
 	Late Pass = "late"
 	// Leftover cleans what was kept as referenced, once the last reference ends.
 	Leftover Pass = "leftover"
+	// Retry cleans what was kept as rewritten, once an operator has given a later cut-off.
+	Retry Pass = "retry"
 )
+
+// Revisits reports whether the pass cleans what an earlier one kept. It comes so
+// late that any of its names may be in use again.
+func (p Pass) Revisits() bool { return p == Leftover || p == Retry }
 
 // Plan is what one cleanup deletes, and what the guards need to judge it. Its
 // JSON is a stored format: fields may be added, never renamed.
@@ -69,6 +75,17 @@ func (p *Plan) CutoffOf(a Artifact) time.Time {
 		return time.UnixMicro(a.CutoffMicros).UTC()
 	}
 	return p.Cutoff
+}
+
+// CurrentKey is the primary object that a receipt names: the current one, if the plan has it.
+func (p *Plan) CurrentKey() Place {
+	var key Place
+	for _, a := range p.Artifacts {
+		if a.IsPrimary() && (key.Key == "" || a.CutoffMicros == 0) {
+			key = a.Place
+		}
+	}
+	return key
 }
 
 // IsOfFile reports whether the plan's objects are, or were, those of a file.

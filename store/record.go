@@ -60,6 +60,12 @@ type Fact struct {
 	// Quiet is how long a swept upload must have received nothing.
 	Quiet time.Duration `json:"quiet,omitempty"`
 	Trace string        `json:"trace,omitempty"`
+	// Object is the "bucket/key" that object.restored names.
+	Object string `json:"object,omitempty"`
+	// Deletion and WrittenBefore are those of cleanup.expedited, and Part is the cleanup that is abandoned.
+	Deletion      string    `json:"deletion,omitempty"`
+	WrittenBefore time.Time `json:"written_before,omitzero"`
+	Part          string    `json:"part,omitempty"`
 
 	// The retention settings when the event arrived, so that changing them
 	// later does not move a deadline that was already announced.
@@ -86,7 +92,8 @@ func (f Fact) Time() time.Time {
 
 // TextBytes is how much of the stored fact is keys, ids and other text of the sender's.
 func (f *Fact) TextBytes() int {
-	size := storedBytes(f.EventID, f.ProjectID, f.FileID, f.UploadID, f.AttemptID, f.Reason, f.Trace)
+	size := storedBytes(f.EventID, f.ProjectID, f.FileID, f.UploadID, f.AttemptID, f.Reason, f.Trace,
+		f.Object, f.Deletion, f.Part)
 	for _, a := range f.Artifacts {
 		size += a.textBytes()
 	}

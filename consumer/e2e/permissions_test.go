@@ -132,8 +132,12 @@ func (c *confined) operates() {
 // publishesEveryEvent catches a new subject that the file lacks. The bodies become dead letters.
 func (c *confined) publishesEveryEvent() {
 	for _, subject := range events.Subjects() {
+		isOrder := strings.HasPrefix(subject, "cleanup.")
+		if isOrder && c.released {
+			continue
+		}
 		_, err := c.reaper.js.Publish(c.t.Context(), subject, nil)
-		if c.must(err); subject != events.SubjectDeletionsUndone {
+		if c.must(err); subject != events.SubjectDeletionsUndone && !isOrder {
 			_, err = c.app.js.Publish(c.t.Context(), subject, nil)
 			c.must(err)
 		}

@@ -14,6 +14,7 @@ func protects(subject string) bool {
 	return !slices.Contains([]string{
 		events.SubjectFileDeleted, events.SubjectUploadAbandoned, events.SubjectTranscodeFailed,
 		events.SubjectObjectSuperseded, events.SubjectProjectDeleted, events.SubjectTenantDeleted,
+		events.SubjectCleanupExpedited,
 	}, subject)
 }
 

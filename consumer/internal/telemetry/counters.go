@@ -66,7 +66,7 @@ func (c *counters) startAtZero() {
 	}
 	c.events.WithLabelValues(unknownSubject, string(handlers.EventDead))
 	for _, kind := range []store.Kind{store.File, store.Upload, store.Transcode, store.Object, store.Project, store.Tenant} {
-		for _, pass := range []store.Pass{store.Main, store.Second, store.Late, store.Leftover} {
+		for _, pass := range []store.Pass{store.Main, store.Second, store.Late, store.Leftover, store.Retry} {
 			c.finished.WithLabelValues(string(kind), string(pass))
 		}
 	}

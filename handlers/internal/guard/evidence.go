@@ -92,7 +92,7 @@ func (s Sighting) Timed(plan *store.Plan) bool {
 	if s.Role == store.Output {
 		return true
 	}
-	reusable := s.IsPrimary() || (plan.Pass == store.Leftover || plan.Kind == store.Object) && s.Deletable()
+	reusable := s.IsPrimary() || (plan.Pass.Revisits() || plan.Kind == store.Object) && s.Deletable()
 	return reusable && !s.Prefix && !s.UniqueKeys
 }
 

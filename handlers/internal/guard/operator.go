@@ -41,7 +41,8 @@ func pausedByOperator(c Case) *Wait {
 
 // KeepingSubjects are the events that, while unreadable, block the file or tenant they are about.
 var KeepingSubjects = []string{events.SubjectFileRestored, events.SubjectProjectRestored, events.SubjectTenantRestored,
-	events.SubjectHoldPlaced, events.SubjectSnapshotTaken, events.SubjectSnapshotRestored, events.SubjectDeletionsUndone}
+	events.SubjectHoldPlaced, events.SubjectSnapshotTaken, events.SubjectSnapshotRestored, events.SubjectDeletionsUndone,
+	events.SubjectObjectRestored}
 
 // unreadableEvent waits for a dead letter that may have been a reason to keep.
 func unreadableEvent(c Case) *Wait {

@@ -17,6 +17,7 @@ const (
 	StorageError    = "storage_error"
 	Referenced      = "referenced"
 	Rewritten       = "rewritten"
+	Abandoned       = "abandoned"
 )
 
 // Reason is all that reports and metrics know about one reason.
@@ -49,6 +50,7 @@ var Reasons = []Reason{
 	{Name: Referenced, WayOut: "What is left goes when its last reference ends.", Failure: true,
 		WhyKept: "something else names it"},
 	{Name: Rewritten, WhyKept: "its name was used again"},
+	{Name: Abandoned, WhyKept: "an operator closed its cleanup without deleting it"},
 }
 
 // About returns the zero Reason for a name that is not listed.

@@ -66,7 +66,7 @@ func objectCutoff(c Case, s Sighting) time.Time {
 	switch plan := &c.Cleanup.Plan; {
 	case !s.Prefix:
 		return time.Time{}
-	case plan.Pass == store.Leftover, plan.Kind == store.Object && !s.UniqueKeys:
+	case plan.Pass.Revisits(), plan.Kind == store.Object && !s.UniqueKeys:
 		return plan.CutoffOf(s.Artifact)
 	case plan.Kind == store.Tenant:
 		// The tenant may be back since its purge began, or its name a new account's.

@@ -10,7 +10,7 @@ import (
 )
 
 // reconcile opens the wanted cleanups and cancels the others. Only a main
-// cleanup follows the facts, and only until its claim.
+// cleanup or a retry follows the facts, and only until its claim.
 func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
 	isWanted := make(map[string]bool, len(wanted))
 	for _, w := range wanted {
@@ -38,7 +38,7 @@ func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
 			e.Cleanups = append(e.Cleanups, c)
 			l.schedule(c, w)
 		case c.Claimed():
-		case state.IsMain(c.Part) && (!c.Deadline.Equal(w.Deadline) || !c.Plan.Equal(w.Plan)):
+		case (state.IsMain(c.Part) || w.Plan.Pass == store.Retry) && (!c.Deadline.Equal(w.Deadline) || !c.Plan.Equal(w.Plan)):
 			l.schedule(c, w)
 		case e.Replayed && !c.Plan.Equal(w.Plan), c.Plan.Rules < w.Plan.Rules:
 			// It was opened from a receipt, before the facts that say whose it is, or by an earlier release.
@@ -48,6 +48,29 @@ func (l *Ledger) reconcile(e *Entry, wanted []state.Cleanup) {
 			l.schedule(c, w)
 		}
 	}
+}
+
+// closeAbandoned drops the claimed ones among them, which reconcile would keep.
+// A purge that is running then loses its lease.
+func (l *Ledger) closeAbandoned(e *Entry, abandoned []state.Abandoned) {
+	if len(abandoned) == 0 {
+		return
+	}
+	parts := make(map[string]bool, len(abandoned))
+	for _, a := range abandoned {
+		parts[a.Part] = true
+	}
+	e.Cleanups = slices.DeleteFunc(e.Cleanups, func(c *store.Cleanup) bool {
+		if parts[c.Part] && c.Claimed() {
+			// Some of its objects may be gone.
+			l.ReleaseEvictions(c)
+			l.Evict(c.Plan.Artifacts)
+			l.dropped = append(l.dropped, c.ID)
+			l.Lift(c)
+			return true
+		}
+		return false
+	})
 }
 
 // Lift ends a cleanup's tombstones, or lets them linger if a delete may still be on its way.

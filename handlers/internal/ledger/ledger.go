@@ -141,6 +141,7 @@ func (l *Ledger) settle(e *Entry) {
 	e.quotaStale = false
 	s := state.Of(e.Ref, e.Record, *l.scopes)
 	e.Summary, e.settled = s.Summary, true
+	l.closeAbandoned(e, s.Abandoned)
 	l.reconcile(e, s.Cleanups)
 	l.announce(e, s.Notices)
 	for _, link := range s.Uploads {

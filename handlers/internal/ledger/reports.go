@@ -64,6 +64,10 @@ func (l *Ledger) announce(e *Entry, notices []state.Notice) {
 		if n.Action == events.ReceiptFileSoftDeleted {
 			data.PurgeAfter, data.SizeBytes = e.PurgeAfter, n.Size
 		}
+		if p := n.Plan; p != nil {
+			data.FileID, data.UploadID, data.AttemptID, data.SizeBytes = p.FileID, p.UploadID, p.AttemptID, p.Size
+			data.Bucket, data.Key = p.CurrentKey().Bucket, p.CurrentKey().Key
+		}
 		l.reports = append(l.reports, report{e, n.Action, receiptID(e.Ref, n.Keys[0]), n.Cause.Time(), data})
 		e.Record.Told, e.changed, e.SameFacts = append(e.Record.Told, n.Keys[0]), true, false
 	}

@@ -97,12 +97,8 @@ func (j *job) complete(l *ledger.Ledger, e *ledger.Entry, kept []events.Kept) At
 		Outcome: &events.Outcome{Cleanup: j.Part, StartedAt: purge.ClaimedAt, ReleasedBytes: held - e.Used - e.Reserved,
 			ObjectsDeleted: j.Progress.Objects, BytesDeleted: j.Progress.Bytes,
 			Kept: fitting(all), KeptCount: len(all), Recoverable: purge.Versions || purge.Unlisted || len(all) > 0}}
-	for _, a := range p.Artifacts {
-		// The receipt names the current key, if the plan has it.
-		if a.IsPrimary() && (data.Key == "" || a.CutoffMicros == 0) {
-			data.Bucket, data.Key = a.Bucket, a.Key
-		}
-	}
+	key := p.CurrentKey()
+	data.Bucket, data.Key = key.Bucket, key.Key
 	l.ReportPurge(e, p, data)
 	return Attempt{Outcome: Purged, Objects: j.Progress.Objects, Bytes: j.Progress.Bytes, Kept: kept, Delay: l.Now.Sub(j.Deadline)}
 }

@@ -152,7 +152,8 @@ func nextStep(s Story, open []*outlook) string {
 		}
 	}
 	step := map[store.Pass]string{store.Main: "The purge", store.Second: "A second pass over its prefixes",
-		store.Late: "The purge of what was named late", store.Leftover: "The purge of what was kept"}[o.Plan.Pass]
+		store.Late: "The purge of what was named late", store.Leftover: "The purge of what was kept",
+		store.Retry: "The purge of what was kept as rewritten"}[o.Plan.Pass]
 	if until.IsZero() {
 		return step + " is due, and the next free worker takes it. If it stays so, check that `reaper run` is up."
 	}

@@ -133,6 +133,7 @@ var passes = map[store.Pass]string{
 	store.Second:   "a second pass, for what a transcoder wrote late",
 	store.Late:     "for artifacts that were named after the purge",
 	store.Leftover: "for what was kept while something else named it",
+	store.Retry:    "for what was kept as rewritten, with a later cut-off",
 }
 
 func passOf(part string) store.Pass {

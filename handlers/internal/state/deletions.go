@@ -26,14 +26,18 @@ func spans(facts []*store.Fact, deleted, restored string) []span {
 	slices.SortStableFunc(restores, compareEnds)
 	var all []span
 	for _, d := range withSubject(facts, deleted) {
-		s := span{deletion: d}
-		next := sort.Search(len(restores), func(i int) bool { return !restores[i].Time().Before(d.Time()) })
-		if next < len(restores) {
-			s.end = restores[next]
-		}
-		all = append(all, s)
+		all = append(all, endedByFirst(d, restores))
 	}
 	return all
+}
+
+// endedByFirst pairs a deletion with the first of the ordered restores that is not timed before it.
+func endedByFirst(deletion *store.Fact, restores []*store.Fact) span {
+	next := sort.Search(len(restores), func(i int) bool { return !restores[i].Time().Before(deletion.Time()) })
+	if next == len(restores) {
+		return span{deletion: deletion}
+	}
+	return span{deletion: deletion, end: restores[next]}
 }
 
 // compareEnds orders the restores that could end a deletion: the earliest

@@ -46,7 +46,7 @@ func readFile(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	r.spans = byDeletionTime(slices.Concat(own, r.scopeSpans))
 	r.keys.spans = r.spans
 	if deletions := standing(r.spans); len(deletions) > 0 {
-		r.deleteFile(deletions, followUses(first, r.keys, deletions), registered)
+		r.deleteFile(deletions, followUses(first, r.keys, deletions, scopes.orders(ref.Tenant, r.plan.ProjectID)), registered)
 		r.plan.PrefixCutoff = latest(r.plan.Cutoff, transcoded).Add(r.deletion.Safety)
 		r.plan.KeySize = r.keys.declaredSize(r.plan.Cutoff)
 		r.plan.Unregistered = len(standing(own)) > 0 && r.keys.current == store.Place{}

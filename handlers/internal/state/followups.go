@@ -9,8 +9,12 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-// referenced is the reason for keeping an object that something else names.
-const referenced = "referenced"
+// The reasons for keeping an object, as package guard lists them.
+const (
+	referenced = "referenced"
+	rewritten  = "rewritten"
+	abandoned  = "abandoned"
+)
 
 // secondPass cleans a file's prefixes again if it was purged while a
 // transcoder could still be writing to them.
@@ -80,9 +84,14 @@ func leftover(parent Cleanup, purge store.Purge) (Cleanup, bool) {
 	return c, ok
 }
 
-// Left returns the artifacts that were kept as referenced: those of the plan,
-// and single keys that were found under its prefixes.
+// Left returns the artifacts that were kept as referenced.
 func Left(plan store.Plan, kept []events.Kept) []store.Artifact {
+	return keptAs(referenced, plan, kept)
+}
+
+// keptAs returns the artifacts that were kept for one reason: those of the plan,
+// and single keys that were found under its prefixes.
+func keptAs(why string, plan store.Plan, kept []events.Kept) []store.Artifact {
 	if len(kept) == 0 {
 		return nil
 	}
@@ -101,7 +110,7 @@ func Left(plan store.Plan, kept []events.Kept) []store.Artifact {
 		} else if a.Role == "" {
 			a.Role = store.Derivative
 		}
-		if reason == referenced && a.Deletable() {
+		if reason == why && a.Deletable() {
 			left = append(left, a)
 		}
 	}
@@ -171,7 +180,11 @@ func hasPrefix(plan store.Plan) bool {
 func keptPlaces(kept []events.Kept) map[store.Place]string {
 	places := make(map[store.Place]string, len(kept))
 	for _, k := range kept {
-		places[store.Place{Bucket: k.Bucket, Key: k.Key, Prefix: k.Prefix}] = k.Reason
+		places[placeOf(k)] = k.Reason
 	}
 	return places
+}
+
+func placeOf(k events.Kept) store.Place {
+	return store.Place{Bucket: k.Bucket, Key: k.Key, Prefix: k.Prefix}
 }

@@ -22,7 +22,7 @@ func TestExcerptsReadLikeTheWholeLife(t *testing.T) {
 			continue // a file's late passes need no excerpt
 		}
 		read := func(facts []*store.Fact) reading { return readKind(s.ref, facts, nil, s.scopes) }
-		for _, l := range lives(s.ref.Kind, s.record) {
+		for _, l := range splitLives(s.ref.Kind, inOrder(s.record.Facts), s.record.Purges) {
 			whole := read(l.facts)
 			main := Cleanup{Plan: whole.plan}
 			var want []Cleanup

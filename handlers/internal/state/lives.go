@@ -29,18 +29,24 @@ type life struct {
 // IsMain reports whether a cleanup's part is the one that closes a life.
 func IsMain(part string) bool { return strings.HasPrefix(part, string(store.Main)) }
 
-// lives sorts an item's facts into its lives, oldest first.
-func lives(kind store.Kind, record store.Record) []life {
+// lives sorts an item's facts into its lives, oldest first, and the orders about them.
+func lives(kind store.Kind, record store.Record) ([]life, orders) {
+	facts := inOrder(record.Facts)
+	ordered := ordersOf(facts)
+	return splitLives(kind, slices.DeleteFunc(facts, isOrder), record.Purges), ordered
+}
+
+func splitLives(kind store.Kind, facts []*store.Fact, purges store.Purges) []life {
 	var all []life
-	for i, p := range record.Purges {
+	for i, p := range purges {
 		if IsMain(p.Part) {
-			all = append(all, life{part: p.Part, purge: &record.Purges[i]})
+			all = append(all, life{part: p.Part, purge: &purges[i]})
 		}
 	}
 	slices.SortFunc(all, func(a, b life) int { return a.purge.ClaimedAt.Compare(b.purge.ClaimedAt) })
 
 	open := life{part: string(store.Main)}
-	for _, f := range inOrder(record.Facts) {
+	for _, f := range facts {
 		// applied is the first life that was still open when the fact was applied,
 		// and timed the first that was open at the fact's own time.
 		applied := firstOpenAt(all, f.Seen)
@@ -103,7 +109,7 @@ func startsLife(kind store.Kind, f *store.Fact) bool {
 	case store.Project, store.Tenant:
 		return f.Subject == events.SubjectProjectDeleted || f.Subject == events.SubjectTenantDeleted
 	default:
-		return true
+		return !isRestore(f)
 	}
 }
 

@@ -16,12 +16,14 @@ const (
 	refusedScope = "_deleted"
 )
 
-// Notice is a turn in a file's story that calls for one receipt.
+// Notice is a turn in an item's story that calls for one receipt.
 type Notice struct {
 	Action string
 	Cause  *store.Fact
 	Reason string
 	Size   *int64
+	// Plan is set if the notice is about one cleanup, which need not be a file's.
+	Plan *store.Plan
 	// Keys identify the notice. It has been told if any of them has, since an
 	// earlier deletion of the same spell may arrive after a later one.
 	Keys []string

@@ -5,20 +5,22 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/store"
 )
 
 // readObject reads one life of a key that a pointer left or a sweep found. The pointer may have
 // come back in between, so every event counts and the latest deadline holds.
 func readObject(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
-	r := reading{known: len(facts) > 0, plan: store.Plan{Kind: store.Object, Pass: store.Main, Rules: store.CurrentRules}}
+	r := reading{plan: store.Plan{Kind: store.Object, Pass: store.Main, Rules: store.CurrentRules}, spans: objectSpans(facts)}
+	r.known = len(r.spans) > 0
 	var named []store.Artifact
-	for _, f := range facts {
+	for _, s := range r.spans {
+		f := s.deletion
 		named = append(named, f.Artifacts...)
 		r.plan.CreatedAt = earliest(r.plan.CreatedAt, f.CreatedAt)
 		r.plan.Size, r.plan.Unowned = cmp.Or(f.Size, r.plan.Size), r.plan.Unowned || f.Unowned
 		r.plan.FreedFrom = append(r.plan.FreedFrom, f.FileID)
-		r.spans = append(r.spans, span{deletion: f})
 	}
 	r.plan.Artifacts, r.plan.FreedFrom = distinct(named), sortedIDs(r.plan.FreedFrom)
 	deletions := standing(scopes.rollBack(ref.Tenant, r.spans))
@@ -52,6 +54,23 @@ func readObject(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 		}
 	}
 	return r
+}
+
+// objectSpans pairs the deletions of objects, among ordered facts, with the first
+// restore of the same key that is not timed before them.
+func objectSpans(facts []*store.Fact) []span {
+	restores := map[string][]*store.Fact{}
+	for _, f := range withSubject(facts, events.SubjectObjectRestored) {
+		restores[f.Object] = append(restores[f.Object], f)
+	}
+	var all []span
+	for _, f := range facts {
+		if f.Subject == events.SubjectObjectSuperseded || f.Subject == SweptObject {
+			key, _ := keyOf(f)
+			all = append(all, endedByFirst(f, restores[key.Bucket+"/"+key.Key]))
+		}
+	}
+	return all
 }
 
 // sortedIDs drops repeats and the empty id.

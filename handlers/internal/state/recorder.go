@@ -80,7 +80,7 @@ func (r *Recorder) CheckRoom(f store.Fact) error {
 func neverRefused(subject string) bool {
 	switch subject {
 	case events.SubjectFileRestored, events.SubjectProjectRestored, events.SubjectTenantRestored,
-		events.SubjectSnapshotRestored, events.SubjectDeletionsUndone,
+		events.SubjectSnapshotRestored, events.SubjectDeletionsUndone, events.SubjectObjectRestored,
 		events.SubjectHoldPlaced, events.SubjectHoldReleased:
 		return true
 	}

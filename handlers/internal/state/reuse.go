@@ -33,12 +33,13 @@ type uses struct {
 	key         store.Place
 	deletedKeys map[store.Place]bool
 	// scope is the latest standing deletion of its project or tenant.
-	scope *store.Fact
+	scope       *store.Fact
+	scopeOrders orders
 }
 
 // followUses is given the file's first event, the events that name its keys, and its standing deletions.
-func followUses(first *store.Fact, keys fileKeys, deletions []*store.Fact) uses {
-	var u uses
+func followUses(first *store.Fact, keys fileKeys, deletions []*store.Fact, scopeOrders orders) uses {
+	u := uses{scopeOrders: scopeOrders}
 	if len(deletions) == 0 {
 		return u
 	}
@@ -80,16 +81,11 @@ func (u *uses) takeKey(f *store.Fact) {
 func (u *uses) arrive(f *store.Fact) {
 	switch {
 	case u.scope == nil || !f.Time().After(u.scope.Time()):
-	case afterScopeEnded(u.scope, f.Time()):
+	case u.scopeOrders.afterScopeEnded(u.scope, f.Time()):
 		u.reused = scopeKind(u.scope)
 	case isRegistration(f):
 		u.arrivalFloor = f.Stored.Add(ownDeadline(u.scope).Sub(u.scope.Stored))
 	}
-}
-
-// afterScopeEnded reports whether a time is too late for anything that the deleted project or tenant had under way.
-func afterScopeEnded(deletion *store.Fact, at time.Time) bool {
-	return at.After(ownDeadline(deletion).Add(deletion.UploadSafety))
 }
 
 func (u *uses) register(f *store.Fact) {
@@ -112,7 +108,7 @@ func (u *uses) delete(d *store.Fact, isEcho bool) {
 	aboutTheOld := isEcho || named && key != u.key && u.deletedKeys[key]
 	if u.reused != "" && !aboutTheOld {
 		u.endKey()
-		*u = uses{floor: latest(u.floor, deadline(u.deletions)), key: u.key, scope: u.scope}
+		*u = uses{floor: latest(u.floor, deadline(u.deletions)), key: u.key, scope: u.scope, scopeOrders: u.scopeOrders}
 	}
 	aboutAnother := named && key != u.key && u.key != store.Place{}
 	if aboutAnother {
@@ -200,14 +196,11 @@ func handOver(all []life, i int, r reading, purges map[string]*store.Purge) []li
 	return all
 }
 
-// inUseAgain returns what a file's purge kept as rewritten, if the file was registered
-// at that key after its deletion. The application still reads it, so it is no orphan.
-// That ends when the key is superseded, or the file, its project or its tenant is deleted.
-func inUseAgain(
-	ref store.Ref, l life, r reading, kept []events.Kept, all []store.Fact, scopes Scopes,
-) []store.Artifact {
-	if len(kept) == 0 || r.deletion == nil {
-		return nil
+// registeredAgain reports whether a file was registered after the deletion that closed its life,
+// and is still in use. That ends when the key is superseded, or the file, its project or its tenant is deleted.
+func registeredAgain(ref store.Ref, l life, r reading, all []store.Fact, scopes Scopes) bool {
+	if r.deletion == nil {
+		return false
 	}
 	var registration *store.Fact
 	story := slices.Concat(l.facts, l.late)
@@ -218,7 +211,7 @@ func inUseAgain(
 		}
 	}
 	if registration == nil {
-		return nil
+		return false
 	}
 	ends := func(f *store.Fact) bool {
 		key, _ := keyOf(f)
@@ -227,9 +220,17 @@ func inUseAgain(
 	// The scopes are today's: a deletion that stood at the claim may have been taken back since.
 	own := scopes.rollBack(ref.Tenant, spans(story, events.SubjectFileDeleted, events.SubjectFileRestored))
 	deletedAgain := func(d *store.Fact) bool { return !d.Time().Before(registration.Time()) }
-	if slices.ContainsFunc(standing(own), deletedAgain) ||
-		slices.ContainsFunc(standing(scopes.spans(ref.Tenant, r.plan.ProjectID)), ends) ||
-		slices.ContainsFunc(standingSuperseded(ref.Tenant, inOrder(all), scopes), ends) {
+	return !slices.ContainsFunc(standing(own), deletedAgain) &&
+		!slices.ContainsFunc(standing(scopes.spans(ref.Tenant, r.plan.ProjectID)), ends) &&
+		!slices.ContainsFunc(standingSuperseded(ref.Tenant, inOrder(all), scopes), ends)
+}
+
+// inUseAgain returns what a file's purge kept as rewritten, if the file was registered
+// at that key after its deletion. The application still reads it, so it is no orphan.
+func inUseAgain(
+	ref store.Ref, l life, r reading, kept []events.Kept, all []store.Fact, scopes Scopes,
+) []store.Artifact {
+	if len(kept) == 0 || !registeredAgain(ref, l, r, all, scopes) {
 		return nil
 	}
 	reasons := keptPlaces(kept)

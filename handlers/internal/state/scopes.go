@@ -33,6 +33,12 @@ func (s Scopes) spans(tenant, project string) []span {
 		scopeSpans(store.Project, s.seen(s.Facts[store.Ref{Tenant: tenant, Kind: store.Project, Name: project}]))...))
 }
 
+// orders returns those about a tenant and one of its projects, as far as they had been applied by the claim.
+func (s Scopes) orders(tenant, project string) orders {
+	facts := s.seen(s.Facts[store.Ref{Tenant: tenant, Kind: store.Tenant}])
+	return ordersOf(append(facts, s.seen(s.Facts[store.Ref{Tenant: tenant, Kind: store.Project, Name: project}])...))
+}
+
 func scopeSpans(kind store.Kind, facts []*store.Fact) []span {
 	if kind == store.Tenant {
 		return spans(facts, events.SubjectTenantDeleted, events.SubjectTenantRestored)

@@ -89,7 +89,7 @@ func find(sorted []store.Artifact, a store.Artifact) (store.Artifact, bool) {
 
 // standingSuperseded returns the object.superseded events among a file's ordered facts that were not taken back.
 func standingSuperseded(tenant string, facts []*store.Fact, scopes Scopes) []*store.Fact {
-	return standing(scopes.rollBack(tenant, spans(facts, events.SubjectObjectSuperseded, "")))
+	return standing(scopes.rollBack(tenant, objectSpans(facts)))
 }
 
 // withoutSpared drops what an earlier release's purge kept for later, and today's rules would never have touched.
@@ -105,6 +105,6 @@ func withoutSpared(kept []events.Kept, plan store.Plan, spared []Spared) []event
 		})
 	}
 	return slices.DeleteFunc(slices.Clone(kept), func(k events.Kept) bool {
-		return drop[store.Place{Bucket: k.Bucket, Key: k.Key, Prefix: k.Prefix}]
+		return drop[placeOf(k)]
 	})
 }

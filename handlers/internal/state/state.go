@@ -16,7 +16,9 @@ type State struct {
 	store.Summary
 	// Cleanups are those that should be open.
 	Cleanups []Cleanup
-	// Notices are the deletions and restores that call for a receipt, in order.
+	// Abandoned are those that would be open, had an operator not closed them.
+	Abandoned []Abandoned
+	// Notices are the deletions, restores and abandonments that call for a receipt, in order.
 	Notices []Notice
 	// Uploads lists a file's uploads.
 	Uploads []Link
@@ -65,6 +67,9 @@ type reading struct {
 	scopeSpans []span
 	keys       fileKeys
 	spared     []Spared
+
+	// retries are the orders to try again what a closed life kept as rewritten.
+	retries []*store.Fact
 }
 
 // Of computes an item's state, given the facts of the scopes that it lies in.
@@ -83,7 +88,7 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 		parents[i] = &record.Parents[i]
 	}
 	var usedAgain []store.Artifact
-	all := lives(ref.Kind, record)
+	all, orders := lives(ref.Kind, record)
 	for i := 0; i < len(all); i++ {
 		around := scopes
 		if all[i].purge != nil {
@@ -91,17 +96,22 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 		}
 		read := func(facts []*store.Fact) reading { return readKind(ref, facts, parents, around) }
 		r := read(all[i].facts)
+		orders.shorten(&r, all[i])
+		firstCleanup := len(s.Cleanups)
 		switch {
 		case all[i].purge == nil:
 			s.open(all[i], r)
 		case ref.Kind == store.File:
 			all = handOver(all, i, r, purges)
+			r.retries = orders.retrying(ref, all[i], r, record, scopes)
 			keptBefore := len(s.Kept)
 			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return lateFilePasses(ref.Tenant, main, all[i], r, scopes) })
 			usedAgain = inUseAgain(ref, all[i], r, s.Kept[keptBefore:], record.Facts, scopes)
 		default:
+			r.retries = orders.retrying(ref, all[i], r, record, scopes)
 			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return latePasses(main, all[i], r, read) })
 		}
+		s.abandon(firstCleanup, orders, r)
 		l := all[i]
 		s.Lives = append(s.Lives, Life{Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}, around.until, r.deletions(), r.spared})
 		if ref.Kind == store.File {
@@ -115,7 +125,8 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 	if ref.Kind.Wide() {
 		s.standAsScope(ref, record, scopes)
 	}
-	s.Remains = s.Versions || len(s.Kept) > 0
+	s.noteAbandoned()
+	s.Remains = s.Versions || len(s.Kept) > 0 || len(s.Abandoned) > 0
 	return s
 }
 
@@ -171,11 +182,11 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePa
 		s.Reserved += r.reserved
 	}
 	main := Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}
-	s.follow(main, purges, r.spared)
+	s.follow(main, purges, &r)
 	kept := keepsOf(l.purge.Kept)
 	// In the id's next life a transcoder may be writing to the same prefixes.
 	if second, ok := secondPass(main, *l.purge, r.deletion); ok && l.last {
-		s.follow(kept.sparedBy(second), purges, r.spared)
+		s.follow(kept.sparedBy(second), purges, &r)
 	}
 	for _, late := range latePasses(main) {
 		// What to spare under a prefix is known only once the main purge has finished.
@@ -186,12 +197,12 @@ func (s *State) closed(l life, r reading, purges map[string]*store.Purge, latePa
 			}
 			late.Deadline = latest(late.Deadline, roundUp(l.purge.FinishedAt))
 		}
-		s.follow(kept.sparedBy(late), purges, r.spared)
+		s.follow(kept.sparedBy(late), purges, &r)
 	}
 }
 
 // follow wants c until it has finished, and then whatever it left over.
-func (s *State) follow(c Cleanup, purges map[string]*store.Purge, spared []Spared) {
+func (s *State) follow(c Cleanup, purges map[string]*store.Purge, r *reading) {
 	purge := purges[c.Part]
 	if purge == nil || purge.FinishedAt.IsZero() {
 		s.Cleanups = append(s.Cleanups, c)
@@ -204,15 +215,24 @@ func (s *State) follow(c Cleanup, purges map[string]*store.Purge, spared []Spare
 	}
 	s.Done = append(s.Done, Done{c.Plan, *purge})
 	s.Versions = s.Versions || purge.Versions || purge.Unlisted
+	outcome := *purge
+	outcome.Kept = withoutSpared(purge.Kept, c.Plan, r.spared)
+	again, isRetried := retry(c, outcome.Kept, r.retries, purges)
+	// A retry that has finished speaks for its keys.
+	var settled []store.Artifact
+	if p := purges[again.Part]; isRetried && p != nil && !p.FinishedAt.IsZero() {
+		settled = without(again.Plan.Artifacts, func(a store.Artifact) bool { return !a.Deletable() })
+	}
 	for _, k := range purge.Kept {
-		if k.Reason != referenced {
+		if _, isSettled := find(settled, store.Artifact{Place: placeOf(k)}); k.Reason != referenced && !isSettled {
 			s.Kept = append(s.Kept, k)
 		}
 	}
-	outcome := *purge
-	outcome.Kept = withoutSpared(purge.Kept, c.Plan, spared)
 	if left, ok := leftover(c, outcome); ok {
-		s.follow(keepsOf(outcome.Kept).sparedBy(left), purges, spared)
+		s.follow(keepsOf(outcome.Kept).sparedBy(left), purges, r)
+	}
+	if isRetried {
+		s.follow(again, purges, r)
 	}
 }
 

@@ -13,8 +13,9 @@ import (
 // deletion of its file (parents), by expiring, or by completing.
 func readUpload(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) reading {
 	// An upload that starts long after its tenant's deletion may be a new account's.
+	scopeOrders := scopes.orders(ref.Tenant, "")
 	parents = slices.Concat(parents, slices.DeleteFunc(standing(scopes.spans(ref.Tenant, "")), func(d *store.Fact) bool {
-		return len(facts) > 0 && afterScopeEnded(d, facts[0].Time())
+		return len(facts) > 0 && scopeOrders.afterScopeEnded(d, facts[0].Time())
 	}))
 	r := reading{plan: store.Plan{Kind: store.Upload, Pass: store.Main, Rules: store.CurrentRules}}
 	var started, abandoned, completed, last *store.Fact
