@@ -52,31 +52,41 @@ func Main() int {
 }
 
 func (a *app) root() *cobra.Command {
-	root := group("reaper", "Delete the blobs that an application no longer needs",
+	root := group("reaper", "Delete the blobs that an application no longer needs", settingsTopic())
+	addTask(root, "Run the service",
 		a.runCommand(),
 		a.devCommand(),
 		a.demoCommand(),
-		a.publishCommand(),
+	)
+	addTask(root, "Set up and check",
+		a.discoverCommand(),
+		a.watchCommand(),
+		a.migrateCommand(),
+		a.doctorCommand(),
+		a.healthcheckCommand(),
+	)
+	addTask(root, "See what waits and what is gone",
 		a.statusCommand(),
 		a.explainCommand(),
 		a.auditCommand(),
+	)
+	addTask(root, "Delete",
+		a.publishCommand(),
+		a.sweepCommand(),
+		a.approveCommand(),
+	)
+	addTask(root, "Keep and take back",
+		a.undoCommand(),
 		a.holdCommand(),
 		a.snapshotCommand(),
-		a.deadCommand(),
-		a.discoverCommand(),
-		a.watchCommand(),
-		a.sweepCommand(),
-		a.replayCommand(),
-		a.undoCommand(),
 		a.pauseCommand(),
 		a.resumeCommand(),
-		a.approveCommand(),
-		a.doctorCommand(),
-		a.migrateCommand(),
-		a.healthcheckCommand(),
-		a.versionCommand(),
-		settingsTopic(),
 	)
+	addTask(root, "Repair",
+		a.deadCommand(),
+		a.replayCommand(),
+	)
+	root.AddCommand(a.versionCommand())
 	root.Long = `Reaper reads deletion events from NATS JetStream, records them in Postgres, waits
 out every reason to keep the bytes, and removes them from S3-compatible storage.
 
@@ -159,6 +169,15 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// addTask adds commands that the help lists under one heading.
+func addTask(root *cobra.Command, task string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: task, Title: task + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = task
+	}
+	root.AddCommand(commands...)
 }
 
 // flagError drops the value of a flag that was not understood, as it may be a secret.
