@@ -35,11 +35,13 @@ func (a *Application) Pool() *sqlx.DB { return a.pool }
 type Question struct {
 	Query string
 	Keys  []string
+	// Indexed says that an index should serve it, whatever Postgres estimates. Such questions come last.
+	Indexed bool
 }
 
 // InUse asks one question.
 func (a *Application) InUse(ctx context.Context, query string, keys []string) ([]string, error) {
-	answers, err := a.Ask(ctx, []Question{{query, keys}})
+	answers, err := a.Ask(ctx, []Question{{Query: query, Keys: keys}})
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +99,11 @@ func (a *Application) ask(ctx context.Context, isolation sql.IsolationLevel, que
 // answer fails on a row that is not one of the keys: such a query would
 // otherwise seem to say that nothing is in use.
 func (q Question) answer(ctx context.Context, r Reader) ([]string, error) {
+	if q.Indexed {
+		if _, err := r.exec(ctx, `SET LOCAL enable_seqscan = off`); err != nil {
+			return nil, err
+		}
+	}
 	found, err := all[string](ctx, r, q.Query, pq.StringArray(q.Keys))
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ type query struct {
 	title, sql string
 	// keys and folders say which places it is asked about.
 	keys, folders bool
+	// indexed says that "reaper watch" makes an index for it.
+	indexed bool
 }
 
 func (b Bucket) queries() []query {
@@ -26,10 +28,10 @@ func (b Bucket) queries() []query {
 	}
 	// A row's key never protects a folder of that name.
 	if b.Tables != nil && b.Tables.Keys != "" {
-		all = append(all, query{title: "the query for the tables' keys", sql: b.Tables.Keys, keys: true})
+		all = append(all, query{title: "the query for the tables' keys", sql: b.Tables.Keys, keys: true, indexed: true})
 	}
 	if b.Tables != nil && b.Tables.Folders != "" {
-		all = append(all, query{title: "the query for the tables' prefixes", sql: b.Tables.Folders, folders: true})
+		all = append(all, query{title: "the query for the tables' prefixes", sql: b.Tables.Folders, folders: true, indexed: true})
 	}
 	return all
 }
@@ -65,7 +67,7 @@ func (c *Collector) askQueries(ctx context.Context, b Bucket, refs *References) 
 	for _, q := range b.queries() {
 		spelt := q.spellings(b.Name, refs.hashes)
 		for some := range slices.Chunk(slices.Collect(maps.Keys(spelt)), askedAtOnce) {
-			questions = append(questions, store.Question{Query: q.sql, Keys: some})
+			questions = append(questions, store.Question{Query: q.sql, Keys: some, Indexed: q.indexed})
 			origins = append(origins, origin{q.title, spelt})
 		}
 	}
