@@ -166,14 +166,14 @@ ensure_promtool() {
 }
 
 apt_install_chromium='apt-get update -q || echo "Trying with the package lists at hand."
-DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends chromium chromium-driver'
+DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends chromium'
 
 ensure_chromium() {
-	if have chromium && have chromedriver; then return; fi
-	have apt-get || die "Chromium or its driver is missing: install both, and put chromium and chromedriver on the PATH"
-	say "Chromium or its driver is missing: installing both with apt-get."
+	if have chromium; then return; fi
+	have apt-get || die "Chromium is missing: install it, and put chromium on the PATH"
+	say "Chromium is missing: installing it with apt-get."
 	as_root Chromium "$apt_install_chromium" >&2 ||
-		die "the installation failed: install Chromium and its driver, and put chromium and chromedriver on the PATH"
+		die "the installation failed: install Chromium, and put chromium on the PATH"
 }
 
 # Everything that the tests need but MinIO, which CI builds meanwhile.

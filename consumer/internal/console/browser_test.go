@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 )
 
 func TestSearchLeadsToTheTimelineOnAPhone(t *testing.T) {
@@ -22,27 +24,26 @@ func TestSearchLeadsToTheTimelineOnAPhone(t *testing.T) {
 	s.awaitCount(1, `reaper.holds`)
 
 	// fits waits for a part of the page, and checks its text and the page's width.
-	fits := func(selector, want string) {
+	fits := func(selector chromedp.CSS, want string) {
 		t.Helper()
-		b.element(selector)
-		if text := evaluate[string](b, `document.querySelector("`+selector+`").innerText`); !strings.Contains(text, want) {
+		if text := read(b, chromedp.Text(selector)); !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q: %s", selector, want, text)
 		}
-		if got := evaluate[int](b, "document.documentElement.scrollWidth"); got != width {
+		if got := read(b, chromedp.Evaluate[int]("document.documentElement.scrollWidth")); got != width {
 			t.Errorf("the page with %s is %d px wide on a screen of %d", selector, got, width)
 		}
 	}
-	b.do("/url", object{"url": server.URL})
+	b.do(chromedp.Navigate(server.URL))
 	fits(".chart.due", "Falling due")
-	b.do(b.element("input[name=q]")+"/value", object{"text": " f42 "})
-	b.do(b.element("form button")+"/click", object{})
+	b.do(chromedp.SendKeys(chromedp.CSS("input[name=q]"), " f42 "))
+	b.follow("form button")
 	fits(".timeline", "file.deleted")
-	b.do(b.element("h1 a")+"/click", object{})
+	b.follow("h1 a")
 	fits(".figures", "Quota used")
-	b.do(b.element("nav a[href='/dead-letters']")+"/click", object{})
+	b.follow("nav a[href='/dead-letters']")
 	fits(".title + .card", "other/0123")
 
-	requests := b.requests()
+	requests, complaints := b.recorded()
 	if !slices.Contains(requests, server.URL+"/search?q=+f42+") {
 		t.Errorf("the search is not among the requests: %q", requests)
 	}
@@ -52,7 +53,7 @@ func TestSearchLeadsToTheTimelineOnAPhone(t *testing.T) {
 		}
 	}
 	// Whatever the Content-Security-Policy blocks is logged, the page's own style sheet included.
-	if complaints := b.log("browser"); len(complaints) > 0 {
+	if len(complaints) > 0 {
 		t.Errorf("the browser complains: %+v", complaints)
 	}
 }
