@@ -55,21 +55,27 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	for i, b := range cfg.Buckets {
 		c.buckets[i].Tables = tables.NewReferences(c.app.Pool(), b.Tables, cfg.UnusedGrace(b))
 	}
-	c.handlers = handlers.New(c.db, c.app, handlers.Settings{
+	c.handlers = handlers.New(c.db, c.app, settingsOf(cfg), c.buckets, log)
+	c.handlers.MapWith(programs.Map)
+	return c, nil
+}
+
+func settingsOf(cfg config.Config) handlers.Settings {
+	return handlers.Settings{
 		Grace: cfg.Retention.Grace, MinGrace: cfg.Retention.MinGrace,
 		UploadSafety: cfg.Retention.UploadSafety, TranscodeSafety: cfg.Retention.TranscodeSafety,
 		Backup: cfg.Retention.Backup, SnapshotMaxAge: cfg.Retention.SnapshotMaxAge, History: cfg.Retention.History,
 		OrphanAge:    cfg.Retention.OrphanAge,
 		PurgeEnabled: cfg.Purge.Enabled, Lease: cfg.Purge.Lease, Concurrency: cfg.Purge.Concurrency,
 		MaxObjectsPerSecond: cfg.Purge.MaxObjectsPerSecond, MaxFilesPerHour: cfg.Purge.MaxFilesPerHour, MaxPrefixObjects: cfg.Purge.MaxPrefixObjects,
-	}, c.buckets, log)
-	c.handlers.MapWith(programs.Map)
-	return c, nil
+	}
 }
+
+func lacksMultipart(b config.Bucket) bool { return b.Provider == "infrai" }
 
 func openBucket(cfg config.Config, settings config.Bucket, limit *blob.Limiter) (b handlers.Bucket, err error) {
 	b = handlers.Bucket{UniqueKeys: settings.UniqueKeys, Versions: settings.Versions, References: settings.References,
-		NoMultipart: settings.Provider == "infrai", SoftDelete: cfg.SoftDeletes(settings)}
+		NoMultipart: lacksMultipart(settings), SoftDelete: cfg.SoftDeletes(settings)}
 	b.Store, err = openStore(cfg, settings, limit)
 	if err == nil && settings.CDN.Provider != "" {
 		b.CDN, err = cdn.New(cdn.Config(settings.CDN))

@@ -175,15 +175,23 @@ func (h *Handlers) read(m Message, body []byte) effect {
 		return effect{message: m, refusal: err}
 	}
 	e := h.effectOf(event, meta.TenantID, f)
-	for _, p := range e.facts {
-		if i := slices.IndexFunc(p.fact.Artifacts, h.unsupported); i >= 0 {
-			bucket := p.fact.Artifacts[i].Bucket
-			return effect{message: m, trace: f.Trace, refusal: &events.FieldError{Field: "multipart_id", Setting: "buckets[" + bucket + "].provider",
-				Cause: "the provider of bucket " + bucket + " has no multipart uploads that Reaper can abort; leave it out"}}
-		}
+	if err := h.checkMultipart(e); err != nil {
+		return effect{message: m, trace: f.Trace, refusal: err}
 	}
 	e.message, e.tenant, e.eventID, e.unknown, e.trace = m, meta.TenantID, meta.ID, decoded.Unknown, f.Trace
 	return e
+}
+
+// checkMultipart refuses an event that names a multipart upload where the store has none.
+func (h *Handlers) checkMultipart(e effect) error {
+	for _, p := range e.facts {
+		if i := slices.IndexFunc(p.fact.Artifacts, h.unsupported); i >= 0 {
+			bucket := p.fact.Artifacts[i].Bucket
+			return &events.FieldError{Field: "multipart_id", Setting: "buckets[" + bucket + "].provider",
+				Cause: "the provider of bucket " + bucket + " has no multipart uploads that Reaper can abort; leave it out"}
+		}
+	}
+	return nil
 }
 
 func (h *Handlers) unsupported(a store.Artifact) bool {

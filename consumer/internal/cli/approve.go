@@ -17,14 +17,14 @@ func (a *app) approveCommand() *cobra.Command {
 	var tenant, file string
 	var all, dryRun bool
 	cmd := &cobra.Command{
-		Use:   "approve {--tenant T [--file F] | --all}",
+		Use:   "approve {[--tenant T] [--file F] | --all}",
 		Short: "Let cleanups that wait as needs_approval go ahead",
 		Long: `Approves the cleanups that now wait because of purge.max_prefix_objects or purge.max_files_per_hour.
 Every other guard is still asked.`,
 		Example: "  reaper approve --all --dry-run\n  reaper approve --tenant t1 --file f1",
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
-			if all == (tenant != "") || all && file != "" {
-				return errors.New("give either --tenant, with or without --file, or --all")
+			if all == (tenant != "" || file != "") {
+				return errors.New("give either --tenant, --file or both, or else --all")
 			}
 			return nil
 		}),
@@ -33,7 +33,12 @@ Every other guard is still asked.`,
 	nameFlag(cmd, "file", &file, "only this file's")
 	cmd.Flags().BoolVar(&all, "all", false, "every tenant's cleanups")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show what waits, and change nothing")
-	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, _ []string) error {
+	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, _ []string) (err error) {
+		if file != "" {
+			if tenant, err = a.oneTenant(tenant); err != nil {
+				return err
+			}
+		}
 		approvals, err := operator.Approve(ctx, tenant, file, dryRun)
 		if err != nil {
 			return err

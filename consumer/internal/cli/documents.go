@@ -54,12 +54,25 @@ func (a *app) readInput(ctx context.Context, path string) ([]byte, error) {
 	}
 }
 
-// splitDocuments cuts a run of JSON values into documents. An array gives its elements.
-func splitDocuments(text []byte) ([]document, error) {
+// readDocuments reads the input, which must hold at least one.
+func (a *app) readDocuments(ctx context.Context, path string, wholeArrays bool) ([]document, error) {
+	text, err := a.readInput(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := splitDocuments(text, wholeArrays)
+	if err == nil && len(documents) == 0 {
+		return nil, errors.New("the input holds no event")
+	}
+	return documents, err
+}
+
+// splitDocuments cuts a run of JSON values into documents. Unless wholeArrays, an array gives its elements.
+func splitDocuments(text []byte, wholeArrays bool) ([]document, error) {
 	s := splitter{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	for s.advance() {
 		read := s.value
-		if text[s.offset] == '[' {
+		if text[s.offset] == '[' && !wholeArrays {
 			read = s.array
 		}
 		if err := read(); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

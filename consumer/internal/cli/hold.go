@@ -23,19 +23,22 @@ func (a *app) holdCommand() *cobra.Command {
 func (a *app) holdPlaceCommand() *cobra.Command {
 	var e events.HoldPlaced
 	cmd := &cobra.Command{
-		Use:     "place HOLD_ID --tenant T [--project P | --file F]",
+		Use:     "place HOLD_ID [--tenant T] [--project P | --file F]",
 		Short:   "Keep a file, a project or a tenant from being purged",
 		Long:    "Publishes hold.placed. The hold counts from the moment it is stored, also while no Reaper is running.",
 		Example: "  reaper hold place case-17 --tenant t1 --project p1 --reason 'Litigation'",
 		Args:    cobra.ExactArgs(1),
 	}
-	tenantFlag(cmd, &e.TenantID, "the tenant", true)
+	tenantFlag(cmd, &e.TenantID, oneTenantUsage, false)
 	cmd.Flags().StringVar(&e.ProjectID, "project", "", "hold only this project")
 	cmd.Flags().StringVar(&e.FileID, "file", "", "hold only this file")
 	cmd.Flags().StringVar(&e.Reason, "reason", "", "why, for the audit log")
 	cmd.MarkFlagsMutuallyExclusive("project", "file")
-	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, args []string) error {
+	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, args []string) (err error) {
 		e.HoldID = args[0]
+		if e.TenantID, err = a.oneTenant(e.TenantID); err != nil {
+			return err
+		}
 		return a.publishOne(ctx, operator, e, "placed")
 	})
 	return cmd
@@ -44,15 +47,18 @@ func (a *app) holdPlaceCommand() *cobra.Command {
 func (a *app) holdReleaseCommand() *cobra.Command {
 	var e events.HoldReleased
 	cmd := &cobra.Command{
-		Use:     "release HOLD_ID --tenant T",
+		Use:     "release HOLD_ID [--tenant T]",
 		Short:   "End a hold; what waited for it alone is purged within seconds",
 		Example: "  reaper hold release case-17 --tenant t1",
 		Args:    cobra.ExactArgs(1),
 	}
-	tenantFlag(cmd, &e.TenantID, "the tenant", true)
+	tenantFlag(cmd, &e.TenantID, oneTenantUsage, false)
 	cmd.Flags().StringVar(&e.Reason, "reason", "", "why, for the audit log")
-	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, args []string) error {
+	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, args []string) (err error) {
 		e.HoldID = args[0]
+		if e.TenantID, err = a.oneTenant(e.TenantID); err != nil {
+			return err
+		}
 		holds, err := operator.Holds(ctx, e.TenantID)
 		if err == nil && !slices.ContainsFunc(holds, func(h store.Hold) bool { return h.ID == e.HoldID }) {
 			a.log.Warn().Str("hold_id", e.HoldID).Msg("no such hold is applied for this tenant; see `reaper hold list`")
@@ -69,7 +75,9 @@ func (a *app) publishOne(ctx context.Context, operator *consumer.Operator, e eve
 	} else if err != nil {
 		return err
 	}
-	return report(a, e, func(w io.Writer) { fmt.Fprintf(w, "Hold %s: %s is stored.\n", done, e.Subject()) })
+	return report(a, e, func(w io.Writer) {
+		fmt.Fprintf(w, "Hold %s: %s is stored for tenant %s.\n", done, e.Subject(), escape(e.Metadata().TenantID))
+	})
 }
 
 func (a *app) holdListCommand() *cobra.Command {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -29,36 +30,57 @@ const (
 var errNothingPublished = errors.New("nothing was published")
 
 func (a *app) publishCommand() *cobra.Command {
-	return &cobra.Command{
+	var dryRun dryRunOptions
+	cmd := &cobra.Command{
 		Use:   "publish SUBJECT [FILE]",
 		Short: "Check events and publish them",
 		Long: `Publish events from FILE or standard input: one JSON object, an array of them, or JSON Lines.
 All are checked first, against the buckets too if any are configured. If one is wrong, none is published.
 
+--dry-run needs no server, and prints what each event would delete. SUBJECT may then be one that a source
+reads, and each JSON value of the input is one of its messages.
+
 Subjects:
   ` + strings.Join(events.Subjects(), "\n  "),
 		Example: `  echo '{"tenant_id":"t1","file_id":"f1","bucket":"media","key":"t1/a.jpg"}' | reaper publish file.deleted
-  reaper publish upload.abandoned uploads.jsonl`,
+  reaper publish upload.abandoned uploads.jsonl
+  reaper publish --dry-run prod.files.deleted message.json --config reaper.yaml`,
 		ValidArgsFunction: subjectThenFile,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 1 || len(args) > 2 {
 				return errors.New("give a subject such as file.deleted, and at most one file")
 			}
+			if dryRun.enabled {
+				return nil
+			}
+			if dryRun.source || len(dryRun.headers) > 0 {
+				return errors.New("--source and --header need --dry-run")
+			}
 			if !slices.Contains(events.Subjects(), args[0]) {
-				return fmt.Errorf("unknown subject %q; give one of these, without nats.subject_prefix: %s",
+				return fmt.Errorf("unknown subject %q; a source's needs --dry-run, and the events, "+
+					"without nats.subject_prefix, are: %s",
 					args[0], strings.Join(events.Subjects(), ", "))
 			}
 			return nil
 		},
-		RunE: a.configured(0, a.publish),
 	}
+	cmd.Flags().BoolVar(&dryRun.enabled, "dry-run", false, "print what each event would delete, and publish nothing")
+	cmd.Flags().BoolVar(&dryRun.source, "source", false, "read the input through the sources, though SUBJECT is an event's")
+	cmd.Flags().StringArrayVar(&dryRun.headers, "header", nil, "give a source's program this `'Name: value'`")
+	cmd.RunE = a.configured(0, func(ctx context.Context, args []string) error {
+		subject, path := args[0], "-"
+		if len(args) == 2 {
+			path = args[1]
+		}
+		if dryRun.enabled {
+			return a.publishDryRun(ctx, subject, path, dryRun)
+		}
+		return a.publish(ctx, subject, path)
+	})
+	return cmd
 }
 
-func (a *app) publish(ctx context.Context, args []string) error {
-	subject, path := args[0], "-"
-	if len(args) == 2 {
-		path = args[1]
-	}
+func (a *app) publish(ctx context.Context, subject, path string) error {
 	documents, batch, err := a.readEvents(ctx, subject, path)
 	if err != nil {
 		return misuse(errors.Join(err, errNothingPublished))
@@ -110,44 +132,20 @@ func (a *app) publish(ctx context.Context, args []string) error {
 
 // readEvents returns the input's documents and the event of each, if all are valid.
 func (a *app) readEvents(ctx context.Context, subject, path string) ([]document, []events.Event, error) {
-	text, err := a.readInput(ctx, path)
+	documents, err := a.readDocuments(ctx, path, false)
 	if err != nil {
 		return nil, nil, err
 	}
-	documents, err := splitDocuments(text)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(documents) == 0 {
-		return nil, nil, errors.New("the input holds no event")
-	}
-	var (
-		batch    []events.Event
-		problems []error
-		unknown  []string
-		layout   = a.cfg.Layout()
-	)
+	var batch []events.Event
+	check, now := a.newChecker(), time.Now()
 	for i, d := range documents {
-		decoded, err := events.Decode(subject, nil, d.body)
-		if err == nil && len(layout) > 0 {
-			_, err = layout.Resolve(decoded.Event)
-		}
-		if err != nil {
-			if len(problems) == maxProblems {
-				problems = append(problems, fmt.Errorf("line %d is wrong too, and later lines were not checked", d.line))
-				break
-			}
-			problems = append(problems, fmt.Errorf("line %d: %w", d.line, err))
-		}
-		for _, field := range decoded.Unknown {
-			if len(unknown) < maxProblems && !slices.Contains(unknown, field) {
-				unknown = append(unknown, field)
-				a.log.Warn().Str("field", field).Int("first_line", d.line).Msg("unknown field is left out; check its spelling")
-			}
+		decoded, _ := check.event(d.line, subject, d.body, now)
+		if check.full() {
+			break
 		}
 		batch, documents[i].traceparent = append(batch, decoded.Event), decoded.Traceparent
 	}
-	return documents, batch, errors.Join(problems...)
+	return documents, batch, check.err()
 }
 
 func checkSizes(documents []document, batch []events.Event, limit int64) error {

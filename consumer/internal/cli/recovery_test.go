@@ -64,7 +64,6 @@ func TestRecoveryUsage(t *testing.T) {
 		"approve --all=false":                   "either --tenant",
 		"approve --all --file f":                "either --tenant",
 		"approve --tenant t1 --file=":           "it is empty",
-		"hold place h":                          `"tenant" not set`,
 	} {
 		shell{}.run(t, "", command).expect(t, exitUsage, want)
 	}
