@@ -20,6 +20,10 @@ type (
 	Stored      = report.Stored
 	Whole       = report.Whole
 	Holding     = report.Holding
+	Step        = report.Step
+	Command     = report.Command
+	Match       = report.Match
+	Matches     = report.Matches
 	Problem     = report.Problem
 	TooLate     = report.TooLate
 	Activity    = report.Activity
@@ -52,6 +56,11 @@ func (h *Handlers) Explain(ctx context.Context, q Question) (Explanation, error)
 // Search returns the questions that a text may mean.
 func (h *Handlers) Search(ctx context.Context, text string) ([]Question, error) {
 	return h.reporter.Search(ctx, text)
+}
+
+// Find returns one page of the things that a text may mean, holds included, and their total.
+func (h *Handlers) Find(ctx context.Context, text string, offset, limit int) (Matches, error) {
+	return h.reporter.Find(ctx, text, offset, limit)
 }
 
 // Activity counts what was purged in the last days, and what falls due in as many to come.

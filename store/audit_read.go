@@ -14,6 +14,8 @@ type AuditFilter struct {
 	Tenant, FileID string
 	Actions        []string
 	Since, Until   time.Time
+	// ProjectID matches the rows that name a project, and those about its files.
+	ProjectID string
 }
 
 // AuditRow is one row of the audit log as it is stored.
@@ -48,10 +50,13 @@ func (r Reader) AuditLatest(ctx context.Context, f AuditFilter, limit int) ([]Au
 func (r Reader) auditPage(ctx context.Context, f AuditFilter, tail string, after AuditRow, limit int) ([]AuditRow, error) {
 	page := `SELECT id, at, action, tenant_id, coalesce(event_id, '') AS event_id, detail FROM reaper.audit
 		WHERE ($1 = '' OR tenant_id = $1) AND ($2 = '' OR detail->>'file_id' = $2)
+		AND ($9 = '' OR detail->>'project_id' = $9 OR (SELECT i.project_id = $9 FROM reaper.items i
+			WHERE (i.tenant_id, i.kind, i.name) = (audit.tenant_id, 'file', detail->>'file_id')))
 		AND (cardinality($3::text[]) = 0 OR action = ANY ($3) AND (cardinality($3) > 1 OR action = $3[1]))
 		AND ($4::timestamptz IS NULL OR at >= $4) AND ($5::timestamptz IS NULL OR at <= $5) AND ` + tail + ` LIMIT $8`
 	bound := func(t time.Time) sql.NullTime { return sql.NullTime{Time: t, Valid: !t.IsZero()} }
-	return all[AuditRow](ctx, r, page, f.Tenant, f.FileID, append(pq.StringArray{}, f.Actions...), bound(f.Since), bound(f.Until), after.At, after.ID, limit)
+	return all[AuditRow](ctx, r, page, f.Tenant, f.FileID, append(pq.StringArray{}, f.Actions...),
+		bound(f.Since), bound(f.Until), after.At, after.ID, limit, f.ProjectID)
 }
 
 // TenantsWithFile returns tenants whose audit rows name a file id.

@@ -90,38 +90,3 @@ func (r Reader) DueByDay(ctx context.Context, reason string, n int) ([]Day, erro
 	return all[Day](ctx, r, `SELECT date, (SELECT count(*) FROM reaper.cleanups
 		WHERE reason = $3 AND sent_at IS NULL AND due_at >= date AND due_at < date + interval '24h') AS count`+days, 0, n-1, reason)
 }
-
-// KindCount counts a tenant's items of one kind and status.
-type KindCount struct {
-	Kind   Kind   `db:"kind" json:"kind"`
-	Status Status `db:"status" json:"status"`
-	Count  int64  `db:"count" json:"count"`
-	// Remains counts those whose purge left an object or a version behind, or may have.
-	Remains int64 `db:"remains" json:"remains"`
-	// LastPurge is when the latest of them was purged.
-	LastPurge time.Time `db:"last_purge" json:"last_purge,omitzero"`
-}
-
-// stored is the items that stand for bytes. A completed upload has handed its own to its file.
-const stored = ` i.tenant_id = $1 AND i.kind IN ('file', 'upload', 'transcode', 'object') AND i.status <> ''
-	AND NOT (i.status = 'active' AND (i.purged_at IS NOT NULL OR i.kind IN ('transcode', 'object'))) `
-
-// Census counts a tenant's files, uploads, failed transcodes and single objects.
-func (r Reader) Census(ctx context.Context, tenant string) ([]KindCount, error) {
-	return all[KindCount](ctx, r, `SELECT kind, status, count(*) AS count, count(*) FILTER (WHERE remains) AS remains,
-		coalesce(max(purged_at), '0001-01-01 00:00:00+00') AS last_purge FROM reaper.items i WHERE`+stored+`GROUP BY 1, 2 ORDER BY 1, 2`, tenant)
-}
-
-// NotGone returns the first of a tenant's items that are not purged, left something, or have a cleanup open.
-func (r Reader) NotGone(ctx context.Context, tenant string, limit int) ([]*Item, error) {
-	return all[*Item](ctx, r, `SELECT `+itemColumns+` FROM reaper.items i WHERE`+stored+`
-		AND (i.status <> 'purged' OR i.remains OR (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1))
-		ORDER BY i.kind, i.name LIMIT $2`, tenant, limit)
-}
-
-// Owed reports whether a tenant has a cleanup open, other than a second pass
-// that is not due yet or a leftover that something still names.
-func (r Reader) Owed(ctx context.Context, tenant string) (bool, error) {
-	return one[bool](ctx, r, `SELECT EXISTS (SELECT FROM reaper.cleanups WHERE tenant_id = $1
-		AND NOT (plan->>'pass' = 'second' AND deadline > now()) AND NOT (plan->>'pass' = 'leftover' AND reason = 'referenced'))`, tenant)
-}

@@ -36,6 +36,7 @@ for a formula gets a leading apostrophe; the column "detail" has the exact text 
 		Args:    cobra.NoArgs,
 	}
 	tenantFlag(cmd, &filter.Tenant, "only this tenant's rows", false)
+	nameFlag(cmd, "project", &filter.ProjectID, "only the rows about this project and its files")
 	nameFlag(cmd, "file", &filter.FileID, "only the rows about this file")
 	cmd.Flags().StringSliceVar(&filter.Actions, "action", nil, "only this `action`, such as file.purged; may be repeated")
 	cmd.Flags().StringVar(&format, "format", "jsonl", "jsonl or csv")

@@ -16,10 +16,11 @@ import (
 func (a *app) explainCommand() *cobra.Command {
 	var q handlers.Question
 	cmd := &cobra.Command{
-		Use:   "explain (--tenant T [--file F] | [--bucket B] --key K)",
-		Short: "Say whether a file, a key or a tenant is really gone, and if not, why not",
+		Use:   "explain ([--tenant T] [--file F | --project P] | [--bucket B] --key K)",
+		Short: "Say whether a file, a key, a project or a tenant is really gone, and if not, why not",
 		Long: `Tell one thing's whole story: its timeline, what became of each artifact, every guard that holds
-it and until when, and the next step. With --tenant alone, report on the whole tenant.
+it and until when, and the next step. With --project, or --tenant alone, report on all that it has.
+--tenant may be left out where no namespace has {tenant}.
 
 Give it the service's own configuration, as the guards depend on it. It changes nothing.
 It exits 1 if Reaper knows nothing of the thing, or storage could not be asked.`,
@@ -29,6 +30,7 @@ It exits 1 if Reaper knows nothing of the thing, or storage could not be asked.`
 		Args: cobra.NoArgs,
 	}
 	tenantFlag(cmd, &q.Tenant, "the tenant", false)
+	nameFlag(cmd, "project", &q.ProjectID, "the project's id")
 	nameFlag(cmd, "file", &q.FileID, "the file's id")
 	nameFlag(cmd, "bucket", &q.Bucket, "the key's bucket, if several are configured")
 	nameFlag(cmd, "key", &q.Key, `a key, or a prefix that ends in "/"`)
@@ -74,6 +76,7 @@ func printExplanation(w io.Writer, x handlers.Explanation) {
 	for _, note := range x.Notes {
 		fmt.Fprintln(w, "Note:", escape(note))
 	}
+	printSteps(w, x.Steps)
 }
 
 // line writes an indented line of a table, in which an empty cell stays empty.
@@ -93,7 +96,7 @@ func printStory(w io.Writer, s handlers.Story) {
 		fmt.Fprintln(w, "Artifacts")
 	}
 	for _, f := range s.Artifacts {
-		cells := []string{f.Bucket + "/" + f.Key, string(f.Role), f.Fate}
+		cells := []string{f.Bucket + "/" + f.Key, f.RoleName(), f.Tag()}
 		if f.Stored != nil {
 			cells = append(cells, "in storage: "+f.Stored.String())
 		}
@@ -110,6 +113,14 @@ func printStory(w io.Writer, s handlers.Story) {
 		line(w, g.Reason, until, g.Detail)
 	}
 	fmt.Fprintln(w, "Next:", escape(s.Next))
+	printSteps(w, s.Steps)
+}
+
+// printSteps gives each command a line of its own, so that it can be copied.
+func printSteps(w io.Writer, steps []handlers.Step) {
+	for _, step := range steps {
+		fmt.Fprintf(w, "  %s:\n    %s\n", escape(step.Text), step.Command)
+	}
 }
 
 func printWhole(w io.Writer, t *handlers.Whole) {

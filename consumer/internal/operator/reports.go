@@ -30,14 +30,26 @@ func NewReports(
 // Reports connects to NATS when a question needs it.
 func (o *Operator) Reports() Reports { return NewReports(o.cfg, o.db, o.handlers, o.jetStream) }
 
-// Explain tells the story of a file, a key or a tenant.
+// Explain tells the story of a file, a key, a project or a tenant, and says if NATS does not answer.
 func (r Reports) Explain(ctx context.Context, q handlers.Question) (handlers.Explanation, error) {
-	return r.handlers.Explain(ctx, q)
+	x, err := r.handlers.Explain(ctx, q)
+	if err != nil {
+		return x, err
+	}
+	if _, err := r.lags(ctx); err != nil {
+		x.NoteOutage(err)
+	}
+	return x, nil
 }
 
 // Search returns the questions that a tenant id, a file id or a key may mean.
 func (r Reports) Search(ctx context.Context, text string) ([]handlers.Question, error) {
 	return r.handlers.Search(ctx, text)
+}
+
+// Find returns one page of the things that a text may mean, holds included, and their total.
+func (r Reports) Find(ctx context.Context, text string, offset, limit int) (handlers.Matches, error) {
+	return r.handlers.Find(ctx, text, offset, limit)
 }
 
 // Activity counts what was purged in the last days, and what falls due in as many to come. Both include today.

@@ -16,14 +16,15 @@ import (
 // maxListed bounds each list in an explanation.
 const maxListed = 100
 
-// Question names a tenant's file, a bucket's key, or a tenant alone.
+// Question names a tenant's file or project, a bucket's key, or a tenant alone.
 type Question struct {
 	Tenant string `json:"tenant_id,omitempty"`
 	FileID string `json:"file_id,omitempty"`
 	Bucket string `json:"bucket,omitempty"`
 	Key    string `json:"key,omitempty"`
 	// Verify also asks storage what is there now.
-	Verify bool `json:"verified"`
+	Verify    bool   `json:"verified"`
+	ProjectID string `json:"project_id,omitempty"`
 }
 
 // Title names what is asked about, for a reader.
@@ -33,9 +34,13 @@ func (q Question) Title() string {
 		return "Key " + q.Key + " in bucket " + q.Bucket
 	case q.FileID != "":
 		return "File " + q.FileID + " of tenant " + q.Tenant
+	case q.ProjectID != "":
+		return "Project " + q.ProjectID + " of tenant " + q.Tenant
 	}
 	return "Tenant " + q.Tenant
 }
+
+func (q Question) scope() store.Scope { return store.Scope{Tenant: q.Tenant, ProjectID: q.ProjectID} }
 
 func (q Question) place() store.Place {
 	return store.Place{Bucket: q.Bucket, Key: q.Key, Prefix: strings.HasSuffix(q.Key, "/")}
@@ -55,16 +60,20 @@ type Explanation struct {
 	// Summary is the answer in a sentence or two.
 	Summary string `json:"summary"`
 	// Stories are those of a file and its uploads and failed transcodes, of
-	// whatever named a key, or of a tenant's own deletion.
+	// whatever named a key, or of a project's or tenant's own deletion.
 	Stories []Story `json:"stories"`
 	// Stored is what storage holds at a key, if it was asked.
 	Stored *Stored `json:"stored,omitempty"`
-	// Whole is set for a question about a tenant alone.
+	// Whole is set for a question about a project, or a tenant alone.
 	Whole *Whole `json:"tenant,omitempty"`
 	// DeadLetters are unresolved events about it, which were never applied.
 	DeadLetters []store.Letter `json:"dead_letters"`
 	// Notes say what the answer cannot speak for.
 	Notes []string `json:"notes"`
+	// Steps are those that belong to no story.
+	Steps []Step `json:"steps"`
+	// NATSError is why NATS could not be asked. The summary says so too.
+	NATSError string `json:"nats_error,omitempty"`
 }
 
 // Unanswered reports that storage was asked about something and could not say.
@@ -88,7 +97,7 @@ var ErrQuestion = errors.New("cannot explain")
 
 // Explain changes nothing, in Postgres or in storage.
 func (r *Reporter) Explain(ctx context.Context, q Question) (Explanation, error) {
-	x := Explanation{Question: q, Stories: []Story{}, DeadLetters: []store.Letter{}, Notes: []string{}}
+	x := Explanation{Question: q, Stories: []Story{}, DeadLetters: []store.Letter{}, Notes: []string{}, Steps: []Step{}}
 	if err := r.checkQuestion(&x.Question); err != nil {
 		return x, err
 	}
@@ -102,7 +111,7 @@ func (r *Reporter) Explain(ctx context.Context, q Question) (Explanation, error)
 	case q.FileID != "":
 		err = r.explainFile(ctx, &x)
 	default:
-		err = r.explainTenant(ctx, &x)
+		err = r.explainScope(ctx, &x)
 	}
 	if err == nil {
 		err = r.addCaveats(ctx, &x)
@@ -115,17 +124,22 @@ type questionError struct{ string }
 func (e questionError) Error() string { return e.string }
 func (questionError) Unwrap() error   { return ErrQuestion }
 
-// checkQuestion also fills in the bucket where there is only one.
+// checkQuestion also fills in the bucket where there is only one, and the tenant where no namespace has one.
 func (r *Reporter) checkQuestion(q *Question) error {
 	if q.Key != "" && q.Bucket == "" && len(r.Layout) == 1 {
 		q.Bucket = r.Layout[0].Name
 	}
+	perTenant := slices.ContainsFunc(r.Layout, func(b events.Bucket) bool { return !b.Shared() })
+	if q.Tenant == "" && q.Key == "" && !perTenant {
+		q.Tenant = events.DefaultTenant
+	}
 	_, configured := r.Buckets[q.Bucket]
-	switch all := q.Tenant + q.FileID + q.Bucket + q.Key; {
+	switch all := q.Tenant + q.ProjectID + q.FileID + q.Bucket + q.Key; {
 	case store.Text(all) != all:
 		return questionError{"no id or key holds NUL or invalid UTF-8"}
-	case (q.Key != "") == (q.Tenant != ""), q.Key != "" && q.FileID != "", q.Key == "" && q.Bucket != "":
-		return questionError{"give a tenant, a tenant and a file, or a bucket and a key"}
+	case (q.Key != "") == (q.Tenant != ""), q.Key != "" && q.FileID+q.ProjectID != "", q.Key == "" && q.Bucket != "",
+		q.FileID != "" && q.ProjectID != "":
+		return questionError{"give a tenant, a tenant and a file or a project, or a bucket and a key"}
 	case q.Key != "" && q.Bucket == "":
 		return questionError{"give the key's bucket too"}
 	case q.Tenant == events.AllTenants || strings.Contains(q.Tenant, "/"):
@@ -236,3 +250,8 @@ func (r *Reporter) addCaveats(ctx context.Context, x *Explanation) error {
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// NoteOutage adds to an answer that NATS could not be asked.
+func (x *Explanation) NoteOutage(cause error) {
+	x.NATSError = cause.Error()
+}

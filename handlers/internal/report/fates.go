@@ -40,6 +40,28 @@ type Fate struct {
 	Rule string `json:"rule,omitempty"`
 	// Stored is nil unless storage was asked.
 	Stored *Stored `json:"stored,omitempty"`
+	// Namespace says that it is a tenant's whole folder in its bucket.
+	Namespace bool `json:"namespace,omitempty"`
+}
+
+// Tag is the fate for a reader: "still_stored" where storage contradicts "deleted" or "aborted".
+func (f Fate) Tag() string {
+	if f.stillStored() {
+		return "still_stored"
+	}
+	return f.Fate
+}
+
+func (f Fate) stillStored() bool {
+	return (f.Fate == fateDeleted || f.Fate == fateAborted) && f.Stored != nil && f.Stored.Error == "" && !f.Stored.Empty()
+}
+
+// RoleName is the role for a reader.
+func (f Fate) RoleName() string {
+	if f.Namespace {
+		return "namespace"
+	}
+	return string(f.Role)
 }
 
 // Note is the rest of the fate, in words.

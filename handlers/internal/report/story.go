@@ -30,7 +30,9 @@ type Story struct {
 	Artifacts  []Fate       `json:"artifacts"`
 	// Guards are all that hold it now. For what is not deleted, they are the holds that would.
 	Guards []guard.Wait `json:"guards"`
-	Next   string       `json:"next"`
+	// Next says in words what happens next, and Steps has the commands that go with it.
+	Next  string `json:"next"`
+	Steps []Step `json:"steps"`
 	// unnamed says that a purge is known from its receipt alone, without its
 	// artifacts; versions, that it may have left some.
 	unnamed, versions bool
@@ -242,6 +244,14 @@ func (s *Story) addLog(log []store.AuditRow) error {
 // Title names the item for a reader.
 func (s Story) Title() string {
 	return strings.TrimSpace(fmt.Sprintf("%s %s", s.Kind, cmp.Or(s.Name, s.Tenant)))
+}
+
+// LongTitle names the item's tenant too.
+func (s Story) LongTitle() string {
+	if s.Kind == store.Tenant {
+		return s.Title()
+	}
+	return s.Title() + " of tenant " + s.Tenant
 }
 
 // State is the status, also of an item that has none.

@@ -16,7 +16,7 @@ import (
 	"github.com/reaper/reaper/store/blob"
 )
 
-// Whole is the state of everything that one tenant has. No list in it is nil.
+// Whole is the state of everything that one tenant or project has. No list in it is nil.
 type Whole struct {
 	Census  []store.KindCount `json:"census"`
 	Usage   store.Quota       `json:"usage"`
@@ -40,32 +40,36 @@ type Holding struct {
 // maxNotGone bounds the stories in a tenant's report; the census counts all.
 const maxNotGone = 25
 
-func (r *Reporter) explainTenant(ctx context.Context, x *Explanation) error {
+func (r *Reporter) explainScope(ctx context.Context, x *Explanation) error {
 	w := &Whole{Buckets: []Holding{}}
-	own, err := r.DB.Items(ctx, []store.Ref{{Tenant: x.Tenant, Kind: store.Tenant}})
+	scope, self := x.scope(), store.Ref{Tenant: x.Tenant, Kind: store.Tenant}
+	if x.ProjectID != "" {
+		self.Kind, self.Name = store.Project, x.ProjectID
+	}
+	own, err := r.DB.Items(ctx, []store.Ref{self})
 	if err != nil {
 		return err
 	}
 	if x.Stories, err = r.stories(ctx, x, own); err != nil {
 		return err
 	}
-	if w.Census, err = r.DB.Census(ctx, x.Tenant); err != nil {
+	if w.Census, err = r.DB.CensusOf(ctx, scope); err != nil {
 		return err
 	}
-	if w.Usage, err = r.DB.Usage(ctx, x.Tenant); err != nil {
+	if w.Usage, err = r.DB.UsageIn(ctx, scope); err != nil {
 		return err
 	}
-	if w.Waiting, err = r.DB.Tallies(ctx, x.Tenant); err != nil {
+	if w.Waiting, err = r.DB.TalliesIn(ctx, scope); err != nil {
 		return err
 	}
-	if w.Holds, err = r.DB.Holds(ctx, x.Tenant); err != nil {
+	if w.Holds, err = r.DB.HoldsOver(ctx, scope); err != nil {
 		return err
 	}
-	owed, err := r.DB.Owed(ctx, x.Tenant)
+	owed, err := r.DB.OwedIn(ctx, scope)
 	if err != nil {
 		return err
 	}
-	notGone, err := r.DB.NotGone(ctx, x.Tenant, maxNotGone+1)
+	notGone, err := r.DB.NotGoneIn(ctx, scope, store.Ref{}, maxNotGone+1)
 	if err != nil {
 		return err
 	}

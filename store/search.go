@@ -1,0 +1,24 @@
+package store
+
+import "context"
+
+// everyTenant selects, as tenants, each tenant that has an item, with one step in an index for each.
+const everyTenant = `WITH RECURSIVE tenants (id) AS (
+	SELECT min(tenant_id) FROM reaper.items
+	UNION ALL
+	SELECT (SELECT min(tenant_id) FROM reaper.items WHERE tenant_id > t.id) FROM tenants t WHERE t.id IS NOT NULL) `
+
+// SomeTenants returns the first tenants that have an item.
+func (r Reader) SomeTenants(ctx context.Context, limit int) ([]string, error) {
+	return all[string](ctx, r, everyTenant+`SELECT id FROM tenants WHERE id <> '*' LIMIT $1`, limit)
+}
+
+// Named returns every project and hold that has an id, in any tenant. A project needs no event of its own.
+func (r Reader) Named(ctx context.Context, id string) ([]Ref, error) {
+	const ownItem = `(SELECT true FROM reaper.items i WHERE (i.tenant_id, i.kind, i.name) = (t.id, k.kind, $1))`
+	return all[Ref](ctx, r, everyTenant+`SELECT t.id AS tenant_id, k.kind, $1::text AS name
+		FROM tenants t, (VALUES ('project'), ('hold')) AS k (kind)
+		WHERE `+ownItem+` OR k.kind = 'project' AND (SELECT true FROM reaper.items i
+			WHERE i.tenant_id = t.id AND i.project_id = $1 AND i.project_id <> '' LIMIT 1)
+		ORDER BY k.kind DESC, t.id`, id)
+}
