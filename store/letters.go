@@ -15,6 +15,8 @@ type Letter struct {
 	Field    string    `db:"field" json:"field"`
 	Cause    string    `db:"cause" json:"cause"`
 	Setting  string    `db:"setting" json:"setting,omitempty"`
+	// Source is the subject that it was published on, if a source reads it.
+	Source string `db:"source" json:"source,omitempty"`
 }
 
 // LetterFilter chooses unresolved dead letters. A zero field matches all.
@@ -26,7 +28,8 @@ type LetterFilter struct {
 
 // Letters lists unresolved dead letters, oldest first.
 func (r Reader) Letters(ctx context.Context, f LetterFilter) ([]Letter, error) {
-	return all[Letter](ctx, r, `SELECT id, subject, stored_at, tenant_id, file_id, field, cause, setting FROM reaper.dead_letters
+	return all[Letter](ctx, r, `SELECT id, subject, stored_at, tenant_id, file_id, field, cause, setting, source
+		FROM reaper.dead_letters
 		WHERE resolution = '' AND $1 IN ('', tenant_id) AND $2 IN ('', file_id) AND id > $3 ORDER BY id LIMIT nullif($4::bigint, 0)`,
 		f.Tenant, f.FileID, f.After, f.Limit)
 }
