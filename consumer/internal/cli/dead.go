@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reaper/reaper/consumer"
+	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 )
 
@@ -89,7 +90,8 @@ func (a *app) deadShowCommand() *cobra.Command {
 func (a *app) showDead(d store.DeadLetter) error {
 	result := struct {
 		store.Letter
-		Source      string       `json:"source,omitempty"`
+		Next        string       `json:"next,omitempty"`
+		BlocksAll   bool         `json:"blocks_every_tenant,omitempty"`
 		Stream      string       `json:"stream"`
 		Sequence    int64        `json:"sequence"`
 		Resolution  string       `json:"resolution,omitempty"`
@@ -100,6 +102,9 @@ func (a *app) showDead(d store.DeadLetter) error {
 	}{Letter: store.Letter{ID: d.ID, Subject: d.Subject, StoredAt: d.StoredAt.UTC(), TenantID: d.TenantID, FileID: d.FileID,
 		Field: d.Field, Cause: d.Cause, Setting: d.Setting}, Stream: d.Stream, Sequence: d.Sequence, Resolution: d.Resolution, Header: d.Header}
 	result.Source = d.Source
+	if d.Resolution == "" {
+		result.Next, result.BlocksAll = handlers.Remedy(result.Letter), handlers.BlocksEveryTenant(result.Letter)
+	}
 	result.BodyOmitted = d.Size - int64(len(d.Body))
 	if utf8.Valid(d.Body) {
 		result.Body = string(d.Body)
@@ -122,6 +127,10 @@ func (a *app) showDead(d store.DeadLetter) error {
 		row("cause", d.Cause)
 		row("setting", d.Setting)
 		row("resolution", d.Resolution)
+		if result.BlocksAll {
+			row("blocks", "every tenant: nothing is purged until it is resolved")
+		}
+		row("next", result.Next)
 		for _, name := range slices.Sorted(maps.Keys(d.Header)) {
 			row("header", name+": "+strings.Join(d.Header[name], ", "))
 		}

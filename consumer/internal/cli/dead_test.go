@@ -41,7 +41,7 @@ func TestDeadLetters(t *testing.T) {
 		t.Errorf("got the page %+v", page)
 	}
 	sh.run(t, "", "dead list").expect(t, 0, "file.deleted", bucket.Name)
-	sh.run(t, "", "dead show "+broken).expect(t, 0, `\x1b[2J\xff`)
+	sh.run(t, "", "dead show "+broken).expect(t, 0, "reaper publish file.deleted event.json", `\x1b[2J\xff`)
 	sh.run(t, "", "dead show --json "+broken).expect(t, 0, `"body_base64":"G1sySv8="`)
 	if raw := sh.run(t, "", "dead show --raw "+broken).stdout; raw != garbage {
 		t.Errorf("got the body %q", raw)

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/reaper/reaper/consumer/internal/legible"
 )
 
 // report prints a command's result: as JSON with --json, else through text,
@@ -49,20 +49,7 @@ func writeJSON[T any](w io.Writer, result T) error {
 }
 
 // escape spells out whatever could move a terminal's cursor, reorder text or forge a line.
-func escape(s string) string {
-	var out strings.Builder
-	for s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		if strconv.IsPrint(r) && r != utf8.RuneError {
-			out.WriteRune(r)
-		} else {
-			quoted := strconv.Quote(s[:size])
-			out.WriteString(quoted[1 : len(quoted)-1])
-		}
-		s = s[size:]
-	}
-	return out.String()
-}
+func escape(s string) string { return legible.SpellOut(s, strconv.IsPrint) }
 
 // row writes one line of a table. An empty cell shows as "-".
 func row(w io.Writer, cells ...string) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -42,6 +43,7 @@ func New(reports consumer.Reports, cfg config.Config, addr net.Addr, log zerolog
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", c.route(overviewSlots, c.overview))
 	mux.Handle("/dead-letters", c.route(1, c.deadLetters))
+	mux.Handle("/holds", c.route(1, c.holds))
 	mux.Handle("/search", c.route(1, c.search))
 	mux.Handle("/explain", c.route(1, c.explain))
 	mux.Handle("/", notFound)
@@ -61,6 +63,10 @@ func (c *console) route(weight int64, answer func(*http.Request) (http.Handler, 
 			badRequest("its query must be percent-encoded").ServeHTTP(w, r)
 			return
 		}
+		if !storable(r.Form) {
+			badRequest("no id or key holds NUL or invalid UTF-8").ServeHTTP(w, r)
+			return
+		}
 		if c.busy.Acquire(r.Context(), weight) != nil {
 			tooSlow.ServeHTTP(w, r)
 			return
@@ -74,8 +80,21 @@ func (c *console) route(weight int64, answer func(*http.Request) (http.Handler, 
 	}), timeLimit, tooSlow.html())
 }
 
+// storable reports whether Postgres would take every parameter as text. A search takes any, and finds nothing.
+func storable(query url.Values) bool {
+	for name := range query {
+		if value := query.Get(name); name != "q" && store.Text(value) != value {
+			return false
+		}
+	}
+	return true
+}
+
 // failure keeps the database's own words, which name hosts and users, for the log.
 func (c *console) failure(ctx context.Context, err error) problem {
+	if p, ok := errors.AsType[problem](err); ok {
+		return p
+	}
 	switch {
 	case errors.Is(err, handlers.ErrQuestion):
 		return badRequest(err.Error())

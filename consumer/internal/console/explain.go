@@ -10,33 +10,33 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-type explanation struct{ handlers.Explanation }
+type explanation struct {
+	handlers.Explanation
+	// NotAsked says that the address asks to verify, and that storage was not asked.
+	NotAsked bool
+}
 
 func (c *console) explain(r *http.Request) (http.Handler, error) {
 	// A link on another site may open the page, but not make Reaper list a bucket.
 	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site")
+	verify := r.FormValue("verify") == "1"
 	x, err := c.reports.Explain(r.Context(), handlers.Question{
 		Tenant: r.FormValue("tenant"), FileID: r.FormValue("file"),
-		Bucket: r.FormValue("bucket"), Key: r.FormValue("key"), Verify: r.FormValue("verify") == "1" && !foreign,
+		Bucket: r.FormValue("bucket"), Key: r.FormValue("key"), Verify: verify && !foreign,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return page[explanation]{template: "explain", Title: x.Title(), Data: explanation{x}}, nil
+	return page[explanation]{template: "explain", Title: x.Title(), Data: explanation{x, verify && foreign}}, nil
 }
 
 // link is the address at which explain answers a question.
 func link(q handlers.Question) string {
-	query := url.Values{}
-	for name, value := range map[string]string{"tenant": q.Tenant, "file": q.FileID, "bucket": q.Bucket, "key": q.Key} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
+	query := url.Values{"tenant": {q.Tenant}, "file": {q.FileID}, "bucket": {q.Bucket}, "key": {q.Key}}
 	if q.Verify {
 		query.Set("verify", "1")
 	}
-	return "/explain?" + query.Encode()
+	return address("/explain", query)
 }
 
 // linkTo leads to a file's page, or with no file to the tenant's.
@@ -46,6 +46,14 @@ func linkTo(tenant, file string) string { return link(handlers.Question{Tenant: 
 func (x explanation) VerifyLink() string {
 	x.Verify = true
 	return link(x.Question)
+}
+
+// Tone chooses the verdict's colour and icon. A check that was asked for and not made is never green.
+func (x explanation) Tone() handlers.Verdict {
+	if x.NotAsked && x.Verdict == handlers.Gone {
+		return handlers.Unverified
+	}
+	return x.Verdict
 }
 
 // Reasoning is the summary without an opening that repeats the headline.

@@ -18,9 +18,9 @@ const (
 
 type overview struct {
 	consumer.Status
-	PurgeEnabled bool
-	Purged, Due  chart
-	Letters      []store.Letter
+	PurgeEnabled      bool
+	Purged, Due       chart
+	Letters, Blocking []store.Letter
 }
 
 func (c *console) overview(r *http.Request) (http.Handler, error) {
@@ -36,7 +36,11 @@ func (c *console) overview(r *http.Request) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := overview{Status: status, PurgeEnabled: c.purgeEnabled, Letters: letters}
+	blocking, err := c.reports.BlockingLetters(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	o := overview{Status: status, PurgeEnabled: c.purgeEnabled, Letters: letters, Blocking: blocking}
 	o.Purged, o.Due = charts(activity)
 	return page[overview]{template: "overview", Title: "Overview", Data: o}, nil
 }

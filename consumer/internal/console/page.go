@@ -7,11 +7,11 @@ import (
 	"html/template"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/reaper/reaper/handlers"
 )
 
 var (
@@ -22,17 +22,20 @@ var (
 )
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"style":    func() template.CSS { return template.CSS(style) },
-	"number":   humanize.Comma,
-	"size":     size,
-	"when":     when,
-	"relative": relative,
-	"spans":    spans,
-	"words":    words,
-	"meaning":  meaning,
-	"verdict":  verdictWord,
-	"link":     link,
-	"linkTo":   linkTo,
+	"style":     func() template.CSS { return template.CSS(style) },
+	"number":    humanize.Comma,
+	"size":      size,
+	"when":      when,
+	"relative":  relative,
+	"spans":     spans,
+	"words":     words,
+	"meaning":   meaning,
+	"verdict":   verdictWord,
+	"link":      link,
+	"linkTo":    linkTo,
+	"runs":      runs,
+	"remedy":    handlers.Remedy,
+	"blocksAll": handlers.BlocksEveryTenant,
 }).ParseFS(files, "templates/*.html"))
 
 // styleHash lets the page's own style sheet, and no other, through the Content-Security-Policy.
@@ -68,18 +71,4 @@ func (p page[T]) html() string {
 func send(w http.ResponseWriter, status int, html string) {
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, html) // The reader may have left.
-}
-
-// spellOut shows the characters that would be invisible or reorder the text around them.
-// It runs over the whole page, so that no field can be forgotten.
-func spellOut(html string) string {
-	var out strings.Builder
-	for _, r := range html {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

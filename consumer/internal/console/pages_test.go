@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reaper/reaper/consumer"
 	"github.com/reaper/reaper/consumer/internal/config"
 )
 
@@ -39,9 +40,11 @@ func TestPagesTellWhatHappened(t *testing.T) {
 	s.find("now").expect(200, "Gone", "Next step", "Artifacts", "t1/now", "deleted", "Timeline", "file.deleted", "file.purged", "Notes")
 	later := s.find(s.bucket.Name+"/t1/later").expect(200, "Not gone yet", "Next step", "Guards", "grace", "Artifacts", "Timeline")
 	s.get(later.without("In storage now").link("Verify in storage")).expect(200, "In storage now: 1 object")
-	linked := request(t.Context(), later.link("Verify in storage"))
+	gone := s.find("now").link("Verify in storage")
+	s.get(gone).expect(200, "Gone", "In storage now: nothing").without("was not asked")
+	linked := request(t.Context(), gone)
 	linked.Header.Set("Sec-Fetch-Site", "cross-site")
-	ask(t, s, linked).expect(200, "Not gone yet").without("In storage now")
+	ask(t, s, linked).expect(200, "Storage was not asked").without("In storage now", `class="verdict gone"`)
 	s.get(s.find(" t2\t\n").expect(200, "Tenant t2", "case-17", "Not gone").link("Verify in storage")).expect(200, "all of t2/ nothing")
 	s.find("t2/later ").expect(200, "Not deleted", "file spaced")
 	s.get(s.search("later").expect(200, "2 matches").link("File later of tenant t2")).expect(200, "case-17")
@@ -67,18 +70,38 @@ func TestHostileTextStaysText(t *testing.T) {
 			t.Errorf("text became markup in: %s", a.text())
 		}
 	}
+	s.get("/holds").expect(200, hostile)
+	s.get("/holds?tenant=%00").expect(400, "NUL")
+	s.get("/holds?page=0").expect(400, "page")
 	s.get("/explain?key=a&bucket="+url.QueryEscape("<img>")).expect(400, "<img>")
 }
 
 func TestDeadLettersArePaged(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).start()
-	for range 2 * lettersPerPage {
+	for range 3 * perPage {
 		s.publish("file.deleted", event{"tenant_id": "t1"})
 	}
-	s.awaitCount(2*lettersPerPage, `reaper.dead_letters`)
-	first := s.get(s.get("/").link("See all 50")).expect(200, "#1 ", "#25 ").without("#26<", "First page")
-	s.get(first.link("Next page")).expect(200, "#26 ", "#50 ", "First page").without("#25<", "Next page")
+	s.awaitCount(3*perPage, `reaper.dead_letters`)
+	first := s.get(s.get("/").link("See all 75")).expect(200, "#1 ", "#25 ").without("#26<", "First page")
+	second := s.get(first.link("Next page")).expect(200, "#26 ", "#50 ", "First page").without("#25<")
+	third := s.get(second.link("Next page")).expect(200, "#51 ", "#75 ").without("Next page")
+	s.get(third.link("Previous page")).expect(200, "#26 ", "#50 ").without("#25<", "#51<")
+	s.get(second.link("Previous page")).expect(200, "#1 ", "#25 ").without("Previous page", "blocks every")
+
+	s.publish("hold.placed", event{"tenant_id": "t1"})
+	s.publish("file.restored", event{"file_id": "f1"})
+	s.awaitCount(3*perPage+2, `reaper.dead_letters`)
+	s.get("/").expect(200).without("blocks every")
+	conn, err := consumer.Connect(s.cfg.NATS)
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.Publish("hold.placed", []byte(`{"tenant_id`)))
+	s.awaitCount(3*perPage+3, `reaper.dead_letters`)
+	for _, path := range []string{"/", "/dead-letters"} {
+		s.get(path).expect(200, "#78 blocks every tenant", "reaper dead show 78 --raw > event.json",
+			"reaper publish hold.placed event.json", "reaper dead discard 78").without("dead retry", "`")
+	}
 }
 
 func TestBanners(t *testing.T) {

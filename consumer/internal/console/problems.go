@@ -31,6 +31,8 @@ func badRequest(cause string) problem {
 	return problem{http.StatusBadRequest, "This cannot be looked up", "The address is not valid: " + cause + "."}
 }
 
+func (p problem) Error() string { return p.Title }
+
 // Refused reports that the reader may see no other page, so this one links to none.
 func (p problem) Refused() bool {
 	return p.Status == http.StatusUnauthorized || p.Status == http.StatusForbidden

@@ -11,9 +11,11 @@ import (
 func (c *console) search(r *http.Request) (http.Handler, error) {
 	text := r.FormValue("q")
 	found, err := c.reports.Search(r.Context(), text)
-	if trimmed := strings.TrimSpace(text); err == nil && len(found) == 0 && trimmed != text {
-		text = trimmed
-		found, err = c.reports.Search(r.Context(), text)
+	for _, reread := range []func(string) string{strings.TrimSpace, unspell} {
+		if other := reread(text); err == nil && len(found) == 0 && other != text {
+			text = other
+			found, err = c.reports.Search(r.Context(), text)
+		}
 	}
 	switch {
 	case err != nil:

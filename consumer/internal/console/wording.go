@@ -20,7 +20,7 @@ var meanings = map[string]string{
 	"intake_behind":    "An event that could keep it, such as a restore or another deletion, may still be unread.",
 	"history_gap":      "The database may lack events. Run `reaper replay`, then `reaper resume`.",
 	"paused":           "An operator paused purging, or `purge.enabled` is false.",
-	"unreadable_event": "A dead letter may have been meant to protect it. Retry or discard that letter.",
+	"unreadable_event": "A dead letter may have been meant to protect it. Resolve that letter.",
 	"hold":             "A hold covers it until `reaper hold release`.",
 	"snapshot":         "A backup that is still retained may name it.",
 	"cascade":          "The last step for a project or tenant whose files are not all purged.",
@@ -43,23 +43,7 @@ func words(identifier string) string { return strings.ReplaceAll(identifier, "_"
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
-func when(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+// when writes a time as the reports' own sentences do, and as the commands accept it.
+func when(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func relative(t, now time.Time) string { return humanize.RelTime(t, now, "ago", "from now") }
-
-// span is a stretch of prose, or of what stood between backticks in it.
-type span struct {
-	Text string
-	Code bool
-}
-
-func spans(prose string) []span {
-	if strings.Count(prose, "`")%2 != 0 {
-		return []span{{Text: prose}}
-	}
-	var all []span
-	for i, text := range strings.Split(prose, "`") {
-		all = append(all, span{text, i%2 == 1})
-	}
-	return all
-}
