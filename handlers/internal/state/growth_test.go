@@ -181,6 +181,17 @@ func BenchmarkGrowth(b *testing.B) {
 			}
 			return of(record, Scopes{})
 		},
+		"expedited lives": func(n int) func() {
+			var record store.Record
+			for i, d := range series(n, deleted) {
+				record.Facts = append(record.Facts, d, expedite(i, d))
+				record.Purges = append(record.Purges, store.Purge{Part: fmt.Sprint("main@", i), ClaimedAt: at(i)})
+			}
+			return of(record, Scopes{})
+		},
+		"deletions and abandons": func(n int) func() {
+			return of(store.Record{Facts: series(n, events.SubjectCleanupAbandoned, deleted)}, Scopes{})
+		},
 		"undos and rollbacks": func(n int) func() {
 			return of(store.Record{Facts: series(n, deleted)}, Scopes{
 				Facts:    map[store.Ref][]store.Fact{{Tenant: "t", Kind: store.Tenant}: series(n, events.SubjectDeletionsUndone)},

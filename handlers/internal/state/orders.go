@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -11,8 +12,10 @@ import (
 // orders are an operator's facts about an item's cleanups. They belong to no life:
 // each names the deletion or the cleanup that it is about.
 type orders struct {
-	// expedited is by the deletion named, and abandoned by the part.
+	// expedited is by the deletion named, and abandoned by the part, in the order in which they were stored.
 	expedited, abandoned map[string][]*store.Fact
+	// lastRestores has the item's latest restore of each subject, which ends all that the earlier ones do.
+	lastRestores map[string]*store.Fact
 }
 
 func isOrder(f *store.Fact) bool {
@@ -24,14 +27,23 @@ func ordersOf(facts []*store.Fact) orders {
 	if !slices.ContainsFunc(facts, isOrder) {
 		return orders{}
 	}
-	o := orders{expedited: map[string][]*store.Fact{}, abandoned: map[string][]*store.Fact{}}
+	o := orders{
+		expedited:    map[string][]*store.Fact{},
+		abandoned:    map[string][]*store.Fact{},
+		lastRestores: map[string]*store.Fact{},
+	}
 	for _, f := range facts {
-		switch f.Subject {
-		case events.SubjectCleanupExpedited:
+		switch {
+		case f.Subject == events.SubjectCleanupExpedited:
 			o.expedited[f.Deletion] = append(o.expedited[f.Deletion], f)
-		case events.SubjectCleanupAbandoned:
+		case f.Subject == events.SubjectCleanupAbandoned:
 			o.abandoned[f.Part] = append(o.abandoned[f.Part], f)
+		case isRestore(f):
+			o.lastRestores[f.Subject] = f
 		}
+	}
+	for _, ofPart := range o.abandoned {
+		slices.SortStableFunc(ofPart, func(a, b *store.Fact) int { return a.Stored.Compare(b.Stored) })
 	}
 	return o
 }
@@ -90,29 +102,50 @@ type Abandoned struct {
 	By *store.Fact
 }
 
-// abandoning returns the order that closes a part, unless the item was deleted again after it.
-func (o orders) abandoning(part string, r reading) *store.Fact {
+// abandoning returns the first order to close a part that was not stored before the part was last asked for.
+func (o orders) abandoning(part string, asked time.Time) *store.Fact {
 	candidates := o.abandoned[part]
-	if IsMain(part) {
-		candidates = slices.Concat(candidates, o.abandoned[""])
-	}
-	for _, f := range candidates {
-		if !slices.ContainsFunc(standing(r.spans), func(d *store.Fact) bool { return d.Stored.After(f.Stored) }) {
-			return f
-		}
+	i := sort.Search(len(candidates), func(i int) bool { return !asked.After(candidates[i].Stored) })
+	switch {
+	case i < len(candidates):
+		return candidates[i]
+	case IsMain(part):
+		return o.abandoning("", asked)
 	}
 	return nil
 }
 
+// lastAsked is when the last event was stored that calls for a life's cleanup.
+func lastAsked(l life, r reading) time.Time {
+	if r.plan.Kind == store.Upload {
+		// An upload needs no deletion: it expires.
+		return lastStored(l.facts)
+	}
+	return lastStored(standing(r.spans))
+}
+
+func lastStored(facts []*store.Fact) time.Time {
+	var last time.Time
+	for _, f := range facts {
+		last = latest(last, f.Stored)
+	}
+	return last
+}
+
 // abandon closes the wanted cleanups of one life, which start at first, that an operator gave up.
-func (s *State) abandon(first int, o orders, r reading) {
+func (s *State) abandon(first int, o orders, l life, r reading) {
 	if len(o.abandoned) == 0 {
 		return
 	}
 	wanted := slices.Clone(s.Cleanups[first:])
 	s.Cleanups = s.Cleanups[:first]
+	asked := lastAsked(l, r)
+	retryAsked := lastStored(r.retries)
 	for _, c := range wanted {
-		by := o.abandoning(c.Part, r)
+		by := o.abandoning(c.Part, asked)
+		if c.Plan.Pass == store.Retry {
+			by = o.abandoning(c.Part, retryAsked)
+		}
 		if by == nil {
 			s.Cleanups = append(s.Cleanups, c)
 			continue
@@ -128,6 +161,12 @@ func (s *State) noteAbandoned() {
 	given := map[store.Place]bool{}
 	var kept []events.Kept
 	for _, c := range s.Abandoned {
+		// No list of keys can name an unfinished upload, or a file whose key was never given.
+		s.Versions = s.Versions || c.Plan.Unregistered || slices.ContainsFunc(c.Plan.Artifacts, isMultipart)
+		if IsMain(c.Part) && s.Status == store.Purged {
+			// The purge of the id's next life does not speak for this one, nor let its record be pruned.
+			s.Status, s.PurgedAt = store.Purging, time.Time{}
+		}
 		for _, a := range c.Plan.Artifacts {
 			if a.Deletable() && !given[a.Place] {
 				given[a.Place] = true

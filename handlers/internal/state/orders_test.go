@@ -81,6 +81,7 @@ func TestOrdersOnAClosedLife(t *testing.T) {
 	main := store.Purge{Part: "main", ClaimedAt: at(101), FinishedAt: at(102), Kept: kept}
 	again := expedite(200, d, writtenBefore(150))
 	retried := store.Purge{Part: "retry/main", ClaimedAt: at(201), FinishedAt: at(202)}
+	abandonRetry := fact(events.SubjectCleanupAbandoned, 250, func(f *store.Fact) { f.Part = retried.Part })
 	keptAgain := retried
 	keptAgain.Kept = kept
 	for name, c := range map[string]struct {
@@ -98,6 +99,16 @@ func TestOrdersOnAClosedLife(t *testing.T) {
 			"retry/retry/main at 300 until 250, t/a rewritten"},
 		"a restore that came too late": {[]store.Fact{again, fact(restored, 150)}, store.Purges{main}, "t/a rewritten"},
 		"registered again":             {[]store.Fact{again, fact(events.SubjectFileCreated, 50, ofKey)}, store.Purges{main}, "t/a rewritten"},
+		"registered again, and a late deletion is in its grace": {[]store.Fact{again, fact(events.SubjectFileCreated, 50, ofKey),
+			fact(deleted, 190, ofKey, func(f *store.Fact) { f.Stated = at(100) })}, store.Purges{main}, "t/a rewritten"},
+		"registered again, and that deletion is named": {[]store.Fact{fact(events.SubjectFileCreated, 2, ofKey), fact(deleted, 3, ofKey),
+			expedite(200, fact(deleted, 3), writtenBefore(150))}, store.Purges{main}, "retry/main at 200 until 150, t/a rewritten"},
+		"the retry is abandoned": {[]store.Fact{again, abandonRetry, expedite(300, d)}, store.Purges{main}, "t/a abandoned"},
+		"and asked for again": {[]store.Fact{again, abandonRetry, expedite(300, d, writtenBefore(150))}, store.Purges{main},
+			"retry/main at 300 until 150, t/a rewritten"},
+		"abandoned, and the id's next life is purged": {[]store.Fact{fact(events.SubjectCleanupAbandoned, 200),
+			fact(deleted, 300, withKey(store.Primary, "t/b"))},
+			store.Purges{{Part: "main", ClaimedAt: at(101)}, {Part: "main@1", ClaimedAt: at(400), FinishedAt: at(401)}}, "t/a abandoned"},
 		"abandoned half way": {[]store.Fact{fact(events.SubjectCleanupAbandoned, 200)}, store.Purges{{Part: "main", ClaimedAt: at(101)}},
 			"t/a abandoned"},
 		"abandoned after it finished": {[]store.Fact{fact(events.SubjectCleanupAbandoned, 200)}, store.Purges{main}, "t/a rewritten"},
@@ -107,9 +118,47 @@ func TestOrdersOnAClosedLife(t *testing.T) {
 		if got := open(s); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
-		if len(s.Abandoned) > 0 && (s.Status == store.Purged || !s.Remains) {
+		readsPurged := s.Status == store.Purged || !s.PurgedAt.IsZero()
+		if len(s.Abandoned) > 0 && (IsMain(s.Abandoned[0].Part) && readsPurged || !s.Remains) {
 			t.Errorf("%s: it reads as gone: %+v", name, s.Summary)
 		}
+	}
+}
+
+func TestDeletingAScopeDoesNotWakeARetryOfAFileThatWasRegisteredAgain(t *testing.T) {
+	d := fact(deleted, 1, ofKey)
+	record := store.Record{
+		Facts: []store.Fact{d, fact(events.SubjectFileCreated, 50, ofKey), expedite(200, d, writtenBefore(150))},
+		Purges: store.Purges{{Part: "main", ClaimedAt: at(101), FinishedAt: at(102),
+			Kept: []events.Kept{{Bucket: "b", Key: "t/a", Reason: rewritten}}}},
+	}
+	scopes := Scopes{Facts: map[store.Ref][]store.Fact{{Tenant: "t", Kind: store.Tenant}: {fact(events.SubjectTenantDeleted, 900)}}}
+	if got := open(Of(store.Ref{Tenant: "t", Kind: store.File, Name: "f"}, record, scopes)); got != "t/a rewritten" {
+		t.Errorf("the tenant can still be restored, but got %q", got)
+	}
+}
+
+func TestAnAbandonSparesAnUploadThatStartsLater(t *testing.T) {
+	for second, want := range map[int]string{3: "t/part abandoned", 4: "main at 50"} {
+		started := fact(events.SubjectUploadStarted, second, withKey(store.Staging, "t/part"))
+		started.ExpiresAt = at(50)
+		if got := open(stateOf(store.Upload, started, fact(events.SubjectCleanupAbandoned, 3))); got != want {
+			t.Errorf("started at %d: got %q, want %q", second, got, want)
+		}
+	}
+}
+
+func TestAbandonedBytesThatHaveNoKeyMayRemain(t *testing.T) {
+	abandon := fact(events.SubjectCleanupAbandoned, 3)
+	parts := fact(events.SubjectUploadAbandoned, 1, withKey(store.Multipart, "t/a"))
+	if s := stateOf(store.Upload, parts, abandon); !s.Versions {
+		t.Errorf("nothing tells of an unfinished upload: %+v", s)
+	}
+	if s := stateOf(store.File, fact(deleted, 1), abandon); !s.Versions {
+		t.Errorf("nothing tells of a file with no known key: %+v", s)
+	}
+	if s := stateOf(store.File, fact(deleted, 1, ofKey), abandon); s.Versions {
+		t.Errorf("a key that is listed counts as unlisted: %+v", s)
 	}
 }
 

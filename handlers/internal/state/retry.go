@@ -1,6 +1,7 @@
 package state
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -10,23 +11,28 @@ import (
 
 // retrying returns the orders to try again what a closed life's purges kept as rewritten.
 // Those bytes are still there, so unlike a purge, a retry yields to a restore that came after the claim.
-func (o orders) retrying(ref store.Ref, l life, r reading, record store.Record, scopes Scopes) []*store.Fact {
-	if len(o.expedited) == 0 || registeredAgain(ref, l, r, record.Facts, scopes) {
+func (o orders) retrying(ref store.Ref, l life, r reading, scopes Scopes) []*store.Fact {
+	if len(o.expedited) == 0 {
 		return nil
 	}
-	facts := slices.Concat(l.facts, slices.DeleteFunc(inOrder(record.Facts), func(f *store.Fact) bool { return !isRestore(f) }))
+	facts := slices.AppendSeq(slices.Clone(l.facts), maps.Values(o.lastRestores))
 	slices.SortFunc(facts, compareFacts)
 	today := map[string]bool{}
 	for _, d := range standing(readKind(ref, slices.Compact(facts), nil, scopes).spans) {
 		today[d.Hash] = true
 	}
+	// What was registered after a deletion is not that one's to delete. Its own deletion has its own grace.
+	var registered time.Time
+	for _, f := range withSubject(slices.Concat(l.facts, l.late), events.SubjectFileCreated) {
+		registered = latest(registered, f.Time())
+	}
 	var all []*store.Fact
 	for _, d := range standing(r.spans) {
-		if today[d.Hash] {
+		if today[d.Hash] && !registered.After(d.Time()) {
 			all = append(all, o.expediting(d)...)
 		}
 	}
-	return all
+	return slices.DeleteFunc(all, func(f *store.Fact) bool { return f.WrittenBefore.IsZero() })
 }
 
 func isRestore(f *store.Fact) bool {
@@ -45,7 +51,7 @@ func retry(parent Cleanup, kept []events.Kept, orders []*store.Fact, purges map[
 		// Nothing that is written after the order can be meant.
 		before := earliest(f.WrittenBefore, f.Stored)
 		afterClaim := claim != nil && f.Stored.After(claim.ClaimedAt)
-		if !f.WrittenBefore.IsZero() && before.After(parent.Plan.Cutoff) && !afterClaim {
+		if before.After(parent.Plan.Cutoff) && !afterClaim {
 			cutoff = latest(cutoff, before)
 			at = latest(at, f.Stored)
 		}

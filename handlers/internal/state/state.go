@@ -103,15 +103,15 @@ func Of(ref store.Ref, record store.Record, scopes Scopes) State {
 			s.open(all[i], r)
 		case ref.Kind == store.File:
 			all = handOver(all, i, r, purges)
-			r.retries = orders.retrying(ref, all[i], r, record, scopes)
+			r.retries = orders.retrying(ref, all[i], r, scopes)
 			keptBefore := len(s.Kept)
 			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return lateFilePasses(ref.Tenant, main, all[i], r, scopes) })
 			usedAgain = inUseAgain(ref, all[i], r, s.Kept[keptBefore:], record.Facts, scopes)
 		default:
-			r.retries = orders.retrying(ref, all[i], r, record, scopes)
+			r.retries = orders.retrying(ref, all[i], r, scopes)
 			s.closed(all[i], r, purges, func(main Cleanup) []Cleanup { return latePasses(main, all[i], r, read) })
 		}
-		s.abandon(firstCleanup, orders, r)
+		s.abandon(firstCleanup, orders, all[i], r)
 		l := all[i]
 		s.Lives = append(s.Lives, Life{Cleanup{Part: l.part, Deadline: s.PurgeAfter, Plan: r.plan}, around.until, r.deletions(), r.spared})
 		if ref.Kind == store.File {
