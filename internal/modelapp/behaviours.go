@@ -28,6 +28,8 @@ const (
 	restores           = "restores"
 	restoresInScope    = "restores inside a deleted scope"
 	emptiesTrash       = "empties the trash"
+	expedites          = "empties the trash with cleanup.expedited"
+	restoresObject     = "takes back what it superseded with object.restored"
 	finishesMultipart  = "finishes a multipart upload over a deleted file"
 	leavesMultipart    = "leaves a multipart upload open"
 	deletesScope       = "deletes a project or tenant"
@@ -50,6 +52,7 @@ func Behaviours() []string {
 		registersLate, restores, restoresInScope, emptiesTrash, finishesMultipart, leavesMultipart, deletesScope,
 		restoresScope, reusesScope, uploadsIntoDeleted, takesSnapshot, restoresSnapshot, undoesDeploy, restoresDeploy,
 		repeatsEvent, overtakesEvent, uploadsInParts, supersedesInPlace, outrunsReaper, reusesIDLate, reusesFolder,
+		expedites, restoresObject,
 	}
 }
 

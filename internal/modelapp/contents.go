@@ -173,9 +173,20 @@ func (a *app) revert() {
 	f.replaced = nil
 	// Two cleanups now name its key.
 	f.allow(mayStay)
+	familyLeeway := mayStay
+	if a.oneIn(2) {
+		a.did(restoresObject, f.original.key)
+		a.send(events.ObjectRestored{Meta: a.meta(f.tenant.tenant), FileID: f.id, Key: f.original.key})
+		// The file also gets back what was given up with the key.
+		familyLeeway = mayLookAlive
+		// Limit: what an earlier file gave up with that key is taken back too, and is then nobody's.
+		if f.original.tookKey {
+			familyLeeway = untold
+		}
+	}
 	for _, o := range a.objects {
 		if o.family == f.original.key {
-			allow(mayStay, o)
+			allow(familyLeeway, o)
 		}
 	}
 	a.register(f)

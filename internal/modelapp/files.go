@@ -56,8 +56,9 @@ func (a *app) add(f *file, original *object) {
 // register tells Reaper of a file's current key.
 //
 // Limit: until that is stored, all that is said of a reused id is taken to be about the old file. So it is not late.
+// Nor is one that alone protects a thumbnail; see drawThumbnail.
 func (a *app) register(f *file) {
-	if f.predecessor != nil {
+	if f.predecessor != nil || f.tookThumbnail {
 		a.publish(delivery{event: a.registration(f)})
 	} else {
 		a.send(a.registration(f))
@@ -77,7 +78,9 @@ func (a *app) drawThumbnail(f *file) {
 	}
 	// A name that a file carried to another key stays with that key, even once the file has a newer thumbnail.
 	carriedOff := func(o *object) bool { return o.key == key && o.carriedBy != nil && o.carriedBy != f }
-	if !f.registered && (slices.ContainsFunc(a.files, anothers) || slices.ContainsFunc(a.objects, carriedOff)) {
+	taken := slices.ContainsFunc(a.files, anothers) || slices.ContainsFunc(a.objects, carriedOff)
+	f.tookThumbnail = taken && f.registered
+	if taken && !f.registered {
 		key = a.freshKey(f.tenant) + ".jpg"
 	}
 	f.thumbnail = a.write(key, f.leeway)
@@ -242,6 +245,7 @@ func (a *app) deletion(f *file) events.FileDeleted {
 func (a *app) trash(f *file) {
 	e := a.deletion(f)
 	f.deletedAt = e.Time
+	f.deletion = e.ID
 	f.trashedUntil = e.Time.Add(a.Grace)
 	a.send(e)
 }
@@ -336,12 +340,19 @@ func (a *app) mayEmpty(f *file) bool {
 		!slices.ContainsFunc(a.files, confusable)
 }
 
-// emptyTrash ends a file's grace. It names the key, as the id may be another file's by now.
+// emptyTrash ends a file's grace. It names the deletion or the key, as the id may be another file's by now.
 func (a *app) emptyTrash() {
 	// The purge may start at once, so all that was said before has to be stored by then.
 	a.wait(a.lag())
 	f := pick(a, a.files, a.mayEmpty)
 	if f == nil {
+		return
+	}
+	if a.oneIn(2) {
+		a.did(expedites, f.String())
+		meta := a.meta(f.tenant.tenant)
+		f.trashedUntil = meta.Time
+		a.send(events.CleanupExpedited{Meta: meta, Item: events.Item{Kind: "file", Name: f.id}, Deletion: f.deletion})
 		return
 	}
 	a.did(emptiesTrash, f.String())

@@ -70,6 +70,8 @@ type file struct {
 	versions, segments  []*object
 	// thumbnailByID says that its thumbnail is named after its id, and not its key.
 	thumbnailByID bool
+	// tookThumbnail says that its thumbnail has the name of another file's.
+	tookThumbnail bool
 	// replaced is the last original that it gave up as superseded.
 	replaced   *object
 	replacedAt time.Time
@@ -85,6 +87,8 @@ type file struct {
 
 	// trashedUntil is zero unless the file itself is deleted.
 	deletedAt, trashedUntil time.Time
+	// deletion is the id of the event that last put it in the trash.
+	deletion string
 	// idTaken says that a newer file has its id.
 	idTaken bool
 	// predecessor is the file whose id it took.
