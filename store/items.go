@@ -66,6 +66,8 @@ type Summary struct {
 	Quota
 	// Remains says that a purge left a version or an object behind.
 	Remains bool `db:"remains" json:"remains"`
+	// HasOutcomes says that its deletions are told by rows of their own; see Outcome.
+	HasOutcomes bool `db:"has_outcomes" json:"-"`
 	// Protects holds the sorted names of the places that the item refers to.
 	Protects pq.Int64Array `db:"protects" json:"protects,omitempty"`
 }
@@ -74,7 +76,8 @@ type Summary struct {
 func (s Summary) Equal(o Summary) bool {
 	return s.Status == o.Status && s.ProjectID == o.ProjectID && s.FileID == o.FileID &&
 		s.DeletedAt.Equal(o.DeletedAt) && s.PurgeAfter.Equal(o.PurgeAfter) && s.PurgedAt.Equal(o.PurgedAt) &&
-		s.SharesFrom.Equal(o.SharesFrom) && s.Quota == o.Quota && s.Remains == o.Remains && slices.Equal(s.Protects, o.Protects)
+		s.SharesFrom.Equal(o.SharesFrom) && s.Quota == o.Quota && s.Remains == o.Remains &&
+		s.HasOutcomes == o.HasOutcomes && slices.Equal(s.Protects, o.Protects)
 }
 
 // Item is one thing that events speak of. Its ID is zero until it is stored.
@@ -110,6 +113,7 @@ var itemFields = columns[*Item]{
 	numberColumn("reserved", func(i *Item) int64 { return i.Reserved }),
 	numberColumn("trashed", func(i *Item) int64 { return i.Trashed }),
 	flagColumn("remains", func(i *Item) bool { return i.Remains }),
+	flagColumn("has_outcomes", func(i *Item) bool { return i.HasOutcomes }),
 	namesColumn("protects", func(i *Item) pq.Int64Array { return i.Protects }),
 	jsonColumn("record", "json", func(i *Item) *Record { return onlyIf(!i.SameFacts, &i.Record) }),
 	jsonColumn("purges", "json", func(i *Item) *Purges { return onlyIf(len(i.Record.Purges) > 0, &i.Record.Purges) }),
@@ -117,7 +121,8 @@ var itemFields = columns[*Item]{
 
 var itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, i.file_id, ` +
 	orZero("i.deleted_at") + `, ` + orZero("i.purge_after") + `, ` + orZero("i.purged_at") + `, ` +
-	orZero("i.shares_from") + `, i.used, i.reserved, i.trashed, i.remains, i.protects, i.record, i.purges AS "record.purges"`
+	orZero("i.shares_from") + `, i.used, i.reserved, i.trashed, i.remains, i.has_outcomes,
+	i.protects, i.record, i.purges AS "record.purges"`
 
 var itemsByRef = `SELECT ` + itemColumns + ` FROM reaper.items i WHERE i.id = ANY (ARRAY(
 	SELECT (SELECT id FROM reaper.items x WHERE (x.tenant_id, x.kind, x.name) = (n.tenant_id, n.kind, n.name))
@@ -170,9 +175,9 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 	}
 	rows, err := overColumns[row](ctx, tx.Reader, `
 		INSERT INTO reaper.items (tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, large_bytes)
+			purged_at, shares_from, used, reserved, trashed, remains, has_outcomes, protects, record, purges, large_bytes)
 		SELECT tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, protects, record, purges, `+largeBytes+`
+			purged_at, shares_from, used, reserved, trashed, remains, has_outcomes, protects, record, purges, `+largeBytes+`
 		FROM `+itemFields.rows()+`
 		ORDER BY tenant_id COLLATE "C", kind COLLATE "C", name COLLATE "C"
 		ON CONFLICT DO NOTHING
@@ -199,7 +204,8 @@ func (tx *Tx) UpdateItems(ctx context.Context, items []*Item) error {
 		UPDATE reaper.items i SET status = n.status, project_id = n.project_id, file_id = n.file_id,
 			deleted_at = n.deleted_at, purge_after = n.purge_after, purged_at = n.purged_at,
 			shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
-			remains = n.remains, protects = n.protects, record = coalesce(n.record, i.record), purges = n.purges,
+			remains = n.remains, has_outcomes = n.has_outcomes, protects = n.protects,
+			record = coalesce(n.record, i.record), purges = n.purges,
 			large_bytes = coalesce(`+largeBytes+`, i.large_bytes)
 		FROM `+itemFields.rows()+`
 		WHERE i.id = n.id`, items)

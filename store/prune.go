@@ -18,6 +18,8 @@ func (tx *Tx) PruneLog(ctx context.Context, before time.Time) (int, error) {
 			SELECT id FROM (SELECT id, at FROM reaper.audit ORDER BY id LIMIT $2) oldest WHERE at < $1)) RETURNING 1),
 		letters AS (DELETE FROM reaper.dead_letters WHERE id = ANY (ARRAY(
 			SELECT id FROM reaper.dead_letters WHERE resolution <> '' AND stored_at < $1 LIMIT $2)) RETURNING 1),
+		reclaimed AS (DELETE FROM reaper.reclaimed WHERE ctid = ANY (ARRAY(
+			SELECT ctid FROM reaper.reclaimed WHERE at < (SELECT before FROM reaper.horizon) ORDER BY at LIMIT $2))),
 		moved AS (UPDATE reaper.horizon SET before = $1 WHERE before < $1 AND EXISTS (SELECT FROM letters))
 		SELECT (SELECT count(*) FROM audit) + (SELECT count(*) FROM letters)`, before, step)
 }
@@ -63,6 +65,7 @@ func (tx *Tx) PruneItems(ctx context.Context, items []*Item, before time.Time) e
 	_, err := tx.exec(ctx, `
 		WITH items AS (DELETE FROM reaper.items WHERE id = ANY ($1) RETURNING tenant_id, kind, name),
 		shares AS (DELETE FROM reaper.shares s USING items i WHERE (s.tenant_id, 'file', s.file_id) = (i.tenant_id, i.kind, i.name)),
+		outcomes AS (DELETE FROM reaper.outcomes WHERE item_id = ANY ($1)),
 		names AS (DELETE FROM reaper.names WHERE (name, item_id) IN (SELECT * FROM unnest($2::bigint[], $3::bigint[])))
 		UPDATE reaper.horizon SET before = $4 WHERE before < $4`, ids, names, named, before)
 	return err

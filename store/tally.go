@@ -85,8 +85,10 @@ func (r Reader) AuditedByDay(ctx context.Context, actions []string, n int) ([]Da
 		WHERE action = ANY ($3) AND at >= date AND at < date + interval '24h') AS count`+days, 1-n, 0, pq.StringArray(actions))
 }
 
-// DueByDay counts the cleanups whose wait for this reason ends on each of the n days from today.
+// DueByDay counts the cleanups whose wait for this reason ends within n times 24 hours.
+// That is part of today and of the last day, so it returns n+1 days.
 func (r Reader) DueByDay(ctx context.Context, reason string, n int) ([]Day, error) {
 	return all[Day](ctx, r, `SELECT date, (SELECT count(*) FROM reaper.cleanups
-		WHERE reason = $3 AND sent_at IS NULL AND due_at >= date AND due_at < date + interval '24h') AS count`+days, 0, n-1, reason)
+		WHERE reason = $3 AND sent_at IS NULL AND due_at >= date AND due_at < date + interval '24h'
+			AND due_at <= now() + $2::int * interval '24h') AS count`+days, 0, n, reason)
 }

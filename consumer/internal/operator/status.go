@@ -22,6 +22,8 @@ type Status struct {
 	At time.Time `json:"at"`
 	// Waiting has every open cleanup, by reason.
 	Waiting []store.Tally `json:"waiting"`
+	// Kept has the deletions that ended with bytes left in storage, by reason.
+	Kept []store.Tally `json:"kept"`
 	// Consumers is empty if NATS could not be asked, and NATSError then says why.
 	Consumers []stream.Lag `json:"consumers"`
 	NATSError string       `json:"nats_error,omitempty"`
@@ -43,6 +45,7 @@ func (r Reports) Status(ctx context.Context) (s Status, err error) {
 	var group errgroup.Group
 	group.SetLimit(2) // the pool is the purge workers' too
 	group.Go(func() (err error) { s.Waiting, err = listOf(r.db.Tallies(ctx, "")); return })
+	group.Go(func() (err error) { s.Kept, err = listOf(r.db.KeptTallies(ctx, "")); return })
 	group.Go(func() (err error) { s.At, err = r.db.Now(ctx); return })
 	group.Go(func() (err error) { s.Backlogs, err = r.db.Backlogs(ctx); return })
 	group.Go(func() (err error) { s.UnknownFields, err = listOf(r.db.UnknownFields(ctx)); return })

@@ -30,6 +30,8 @@ type Entry struct {
 	// recorder and purgeIndex are built when they are first needed.
 	recorder   *state.Recorder
 	purgeIndex map[string]int
+	// outcomes are as it was last settled.
+	outcomes []store.Outcome
 	// Cleanups are the open ones.
 	Cleanups []*store.Cleanup
 }

@@ -141,6 +141,8 @@ func (l *Ledger) settle(e *Entry) {
 	e.quotaStale = false
 	s := state.Of(e.Ref, e.Record, *l.scopes)
 	e.Summary, e.settled = s.Summary, true
+	e.outcomes = s.Outcomes(e.Kind)
+	e.HasOutcomes = len(e.outcomes) > 0
 	l.closeAbandoned(e, s.Abandoned)
 	l.reconcile(e, s.Cleanups)
 	l.announce(e, s.Notices)

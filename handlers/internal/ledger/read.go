@@ -33,6 +33,11 @@ func EachRemaining(ctx context.Context, r store.Reader, scope store.Scope, visit
 	if err != nil {
 		return err
 	}
+	return EachOf(ctx, r, refs, visit)
+}
+
+// EachOf is EachState for given items, of which it reads as many at once as fit in memory.
+func EachOf(ctx context.Context, r store.Reader, refs []store.Ref, visit Visitor) error {
 	parts, err := Split(ctx, r, refs, Itself)
 	if err != nil {
 		return err

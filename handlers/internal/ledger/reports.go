@@ -35,7 +35,7 @@ func (l *Ledger) ReportPurge(e *Entry, plan store.Plan, data events.ReceiptData)
 
 // Audit writes the audit row of a receipt that was issued long ago.
 func (l *Ledger) Audit(e *Entry, r events.Receipt) {
-	l.reports = append(l.reports, report{entry: e, action: r.Type, data: r.Data})
+	l.reports = append(l.reports, report{entry: e, action: r.Type, at: r.Time, data: r.Data})
 }
 
 // announce reports the notices that have not been told, and the new events that led to none.

@@ -11,7 +11,8 @@ import (
 // Commit settles the ledger and writes what changed, with one statement for each table.
 func (l *Ledger) Commit(ctx context.Context) error {
 	steps := []func(context.Context) error{
-		l.Settle, l.saveItems, l.saveProtections, l.saveScopes, l.saveCleanups, l.saveEvictions, l.saveUsage, l.saveReports,
+		l.Settle, l.saveItems, l.saveProtections, l.saveScopes, l.saveCleanups, l.saveOutcomes, l.saveEvictions,
+		l.saveUsage, l.saveReclaimed, l.saveReports,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
