@@ -10,6 +10,18 @@ import (
 // questions are asked of the database that holds the waiting cleanups.
 var questions = []string{
 	"status",
+	"list --limit 100",
+	"list --limit 100 --reason grace",
+	"list --limit 100 --reason hold",
+	"list --limit 100 --reason queued",
+	"list --limit 100 --reason rewritten",
+	"list --limit 100 --tenant " + mainTenant,
+	"list --limit 100 --tenant absent",
+	"list --limit 100 --due-before now",
+	"list --limit 100 --bucket " + bucketName,
+	"list --tenant " + mainTenant + " --file waiting_2",
+	"list --key " + doomedFolder + "waiting_2.jpg",
+	"report --since 30d --within 30d",
 	"audit --tenant " + mainTenant + " --file waiting_2",
 	"audit --tenant " + mainTenant + " --limit 100",
 	"audit --tenant absent",
@@ -25,6 +37,9 @@ func answers(ctx context.Context, b *bench) (sample, error) {
 	p, err := b.crowd(ctx)
 	if err != nil {
 		return sample{}, err
+	}
+	if err := p.seedReasons(ctx); err != nil {
+		return sample{}, fmt.Errorf("seed the reasons: %w", err)
 	}
 	s := sample{answers: map[string]time.Duration{}}
 	env := []string{"REAPER_NATS_URL=" + p.nats.URL(), "REAPER_DATABASE_URL=" + b.postgres.URL(p.name), "REAPER_BUCKETS=" + bucketName}

@@ -121,6 +121,20 @@ func (p *pipeline) seedWaiting(ctx context.Context, count int) error {
 	return err
 }
 
+// seedReasons gives every list something to find among the waiting cleanups: one in 25,000 is held, and
+// for one in 100 there is a deletion that was kept and a batch that freed bytes. It can be repeated.
+func (p *pipeline) seedReasons(ctx context.Context) error {
+	_, err := p.db.ExecContext(ctx, `
+		UPDATE reaper.cleanups SET reason = 'hold' WHERE id % 25000 = 0;
+		TRUNCATE reaper.outcomes, reaper.reclaimed;
+		INSERT INTO reaper.outcomes (item_id, part, tenant_id, project_id, reason, detail, bytes, asked_at, deadline, remains, plan)
+		SELECT item_id, part, tenant_id, project_id, 'rewritten', '', bytes, now(), deadline, false, plan
+		FROM reaper.cleanups WHERE id % 100 = 0;
+		INSERT INTO reaper.reclaimed SELECT now() - id * interval '1s', tenant_id, bytes, bytes FROM reaper.outcomes;
+		ANALYZE reaper.outcomes, reaper.reclaimed`)
+	return err
+}
+
 // copyRows copies a table's only row, m, once for each row of source, with some columns changed.
 func (p *pipeline) copyRows(ctx context.Context, table, source string, changed map[string]string) error {
 	var columns pq.StringArray

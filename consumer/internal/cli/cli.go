@@ -67,6 +67,8 @@ func (a *app) root() *cobra.Command {
 	)
 	addTask(root, "See what waits and what is gone",
 		a.statusCommand(),
+		a.listCommand(),
+		a.reportCommand(),
 		a.explainCommand(),
 		a.auditCommand(),
 	)

@@ -16,7 +16,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show what waits and why, consumer lag and dead letters",
-		Long: `Show the open cleanups by reason, how far the consumers are behind, dead letters, and the fields
+		Long: `Show the open cleanups by reason, what purges kept, consumer lag, dead letters, and the fields
 that events carry and Reaper does not know. If NATS cannot be asked, it shows the rest and exits 3.`,
 		Example: "  reaper status\n  reaper status --json",
 		Args:    cobra.NoArgs,
@@ -41,6 +41,7 @@ func printStatus(w io.Writer, s consumer.Status) {
 		fmt.Fprintf(w, "Paused tenants (* is all): %s\n\n", escape(strings.Join(s.Paused, ", ")))
 	}
 	printTallies(w, s.Waiting)
+	printKept(w, s.Kept)
 	if len(s.Consumers) > 0 {
 		fmt.Fprintln(w, "\nCONSUMER\tSTREAM\tPENDING\tUNACKED")
 	} else if s.NATSError == "" {
@@ -78,5 +79,14 @@ func printTallies(w io.Writer, tallies []store.Tally) {
 	fmt.Fprintln(w, "WAITING\tCLEANUPS\tBYTES\tOLDEST DEADLINE")
 	for _, t := range tallies {
 		row(w, t.Reason, fmt.Sprint(t.Count), size(t.Bytes), when(t.Oldest))
+	}
+}
+
+func printKept(w io.Writer, tallies []store.Tally) {
+	if len(tallies) > 0 {
+		fmt.Fprintln(w, "\nKEPT IN STORAGE\tDELETIONS\tBYTES\tSEE")
+	}
+	for _, t := range tallies {
+		row(w, t.Reason, fmt.Sprint(t.Count), size(t.Bytes), "reaper list --reason "+t.Reason)
 	}
 }
