@@ -118,6 +118,17 @@ linters:
           deny:
             - pkg: github.com/reaper/reaper/
               desc: purge, sweep and report do not import each other
+        order:
+          list-mode: lax
+          files: ["${config-path}/handlers/internal/order/**"]
+          allow:
+            - github.com/reaper/reaper/events
+            - github.com/reaper/reaper/store$
+            - github.com/reaper/reaper/handlers/internal/guard
+            - github.com/reaper/reaper/handlers/internal/state
+          deny:
+            - pkg: github.com/reaper/reaper/
+              desc: order is pure
         report:
           list-mode: lax
           files: ["${config-path}/handlers/internal/report/**"]

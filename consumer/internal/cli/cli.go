@@ -74,10 +74,12 @@ func (a *app) root() *cobra.Command {
 	)
 	addTask(root, "Delete",
 		a.publishCommand(),
+		a.purgeCommand(),
 		a.sweepCommand(),
 		a.approveCommand(),
 	)
 	addTask(root, "Keep and take back",
+		a.restoreCommand(),
 		a.undoCommand(),
 		a.holdCommand(),
 		a.snapshotCommand(),
@@ -87,6 +89,7 @@ func (a *app) root() *cobra.Command {
 	addTask(root, "Repair",
 		a.deadCommand(),
 		a.replayCommand(),
+		a.abandonCommand(),
 	)
 	root.AddCommand(a.versionCommand())
 	root.Long = `Reaper reads deletion events from NATS JetStream, records them in Postgres, waits
