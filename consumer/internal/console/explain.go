@@ -21,7 +21,7 @@ func (c *console) explain(r *http.Request) (http.Handler, error) {
 	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site")
 	verify := r.FormValue("verify") == "1"
 	x, err := c.reports.Explain(r.Context(), handlers.Question{
-		Tenant: r.FormValue("tenant"), FileID: r.FormValue("file"),
+		Tenant: r.FormValue("tenant"), ProjectID: r.FormValue("project"), FileID: r.FormValue("file"),
 		Bucket: r.FormValue("bucket"), Key: r.FormValue("key"), Verify: verify && !foreign,
 	})
 	if err != nil {
@@ -32,7 +32,9 @@ func (c *console) explain(r *http.Request) (http.Handler, error) {
 
 // link is the address at which explain answers a question.
 func link(q handlers.Question) string {
-	query := url.Values{"tenant": {q.Tenant}, "file": {q.FileID}, "bucket": {q.Bucket}, "key": {q.Key}}
+	query := url.Values{
+		"tenant": {q.Tenant}, "project": {q.ProjectID}, "file": {q.FileID}, "bucket": {q.Bucket}, "key": {q.Key},
+	}
 	if q.Verify {
 		query.Set("verify", "1")
 	}
@@ -41,6 +43,25 @@ func link(q handlers.Question) string {
 
 // linkTo leads to a file's page, or with no file to the tenant's.
 func linkTo(tenant, file string) string { return link(handlers.Question{Tenant: tenant, FileID: file}) }
+
+func projectLink(tenant, project string) string {
+	return link(handlers.Question{Tenant: tenant, ProjectID: project})
+}
+
+// itemLink leads to the page about an item. An upload or a transcode has none of its own.
+func itemLink(ref store.Ref) string {
+	switch ref.Kind {
+	case store.File, store.Tenant:
+		return linkTo(ref.Tenant, ref.Name)
+	case store.Project:
+		return projectLink(ref.Tenant, ref.Name)
+	case store.Object:
+		bucket, key, _ := strings.Cut(ref.Name, "/")
+		return link(handlers.Question{Bucket: bucket, Key: key})
+	default:
+		return ""
+	}
+}
 
 // VerifyLink asks the same question, and storage too.
 func (x explanation) VerifyLink() string {
@@ -76,7 +97,7 @@ type story struct {
 func (x explanation) Told() []story {
 	var stories []story
 	for _, s := range x.Stories {
-		own := x.Key == "" && (s.Kind == store.File || s.Kind == store.Tenant)
+		own := x.Key == "" && (s.Kind == store.File || s.Kind == store.Project || s.Kind == store.Tenant)
 		stories = append(stories, story{s, x.At, own})
 	}
 	return stories

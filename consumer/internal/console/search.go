@@ -2,26 +2,47 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/reaper/reaper/handlers"
 )
 
-// search tries the exact text first, as a key may begin or end with a space.
+type searchPage struct {
+	Matches []handlers.Match
+	Total   int64
+	Pager   pager
+}
+
+// search tries the exact text first, as a key may begin or end with a space, or hold a backslash.
 func (c *console) search(r *http.Request) (http.Handler, error) {
+	offset, err := offsetOf(r)
+	if err != nil {
+		return nil, err
+	}
 	text := r.FormValue("q")
-	found, err := c.reports.Search(r.Context(), text)
-	for _, reread := range []func(string) string{strings.TrimSpace, unspell} {
-		if other := reread(text); err == nil && len(found) == 0 && other != text {
-			text = other
-			found, err = c.reports.Search(r.Context(), text)
+	trimmed := strings.TrimSpace(text)
+	var found handlers.Matches
+	for _, reading := range slices.Compact([]string{text, trimmed, unspell(trimmed)}) {
+		if found, err = c.reports.Find(r.Context(), reading, offset, perPage); err != nil {
+			return nil, err
+		}
+		if found.Total > 0 {
+			text = reading
+			break
 		}
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case len(found) == 1:
-		return http.RedirectHandler(link(found[0]), http.StatusSeeOther), nil
+	if found.Total == 1 && offset == 0 {
+		return http.RedirectHandler(matchLink(found.Page[0]), http.StatusSeeOther), nil
 	}
-	return page[[]handlers.Question]{template: "search", Title: "Search", Query: text, Data: found}, nil
+	total := int64(found.Total)
+	data := searchPage{Matches: found.Page, Total: total, Pager: numberedPages(r, offset, total)}
+	return page[searchPage]{template: "search", Title: "Search", Query: text, Data: data}, nil
+}
+
+func matchLink(m handlers.Match) string {
+	if m.HoldID != "" {
+		return holdsLink(m.Tenant, m.HoldID)
+	}
+	return link(m.Question)
 }
