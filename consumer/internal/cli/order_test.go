@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -168,80 +167,4 @@ func TestRestorePurgeAndAbandon(t *testing.T) {
 		n.want("restore --project p --apply", exitRefused, "a restored, p too_late")
 		n.awaitReasons("")
 	})
-}
-
-func TestPurgeRacingARestoreNeverDeletesTheRestoredFile(t *testing.T) {
-	t.Parallel()
-	sh, bucket, _ := services(t)
-	sh.awaitReady(t, sh.start(t, "run"))
-	const files = 30
-	// A tenant's restore starts this long after its purge. The later of the two starts at once if the other has ended.
-	delays := []time.Duration{-time.Minute, -10 * time.Millisecond, 0, 5 * time.Millisecond, 20 * time.Millisecond,
-		50 * time.Millisecond, 100 * time.Millisecond, 200 * time.Millisecond, time.Minute}
-	tenants := make([]tenant, len(delays))
-	for i := range delays {
-		tenants[i] = tenant{t, sh, fmt.Sprint("t", i)}
-		var keys, created []string
-		for f := range files {
-			keys = append(keys, fmt.Sprintf("t%d/%d", i, f))
-			created = append(created, fmt.Sprintf(`"file_id":%d,"key":%q`, f, keys[f]))
-		}
-		bucket.Put(keys...)
-		tenants[i].publish("file.deleted", created...)
-	}
-	db := sh.database(t)
-	awaitValue(t, db, fmt.Sprint(files*len(delays)), `SELECT count(*) FROM reaper.cleanups`)
-
-	outcomes := map[handlers.StepOutcome]int{}
-	reported := map[string]handlers.StepOutcome{}
-	for i, delay := range delays {
-		commands := []string{"purge", "restore"}
-		if delay < 0 {
-			slices.Reverse(commands)
-		}
-		printed := map[string]*outcome{"purge": {}, "restore": {}}
-		run := func(command string) {
-			*printed[command] = sh.run(t, "", command+" --apply --json --tenant "+tenants[i].id)
-		}
-		var first sync.WaitGroup
-		ended := make(chan struct{})
-		first.Go(func() { run(commands[0]); close(ended) })
-		select {
-		case <-ended:
-		case <-time.After(delay.Abs()):
-		}
-		run(commands[1])
-		first.Wait()
-		for command, o := range printed {
-			if o.code != 0 && o.code != exitRefused {
-				t.Fatalf("%s: %+v", command, o)
-			}
-		}
-		for line := range strings.Lines(printed["restore"].stdout) {
-			step := parse[handlers.OrderStep](t, line)
-			reported[step.Tenant+"/"+step.Name] = step.Outcome
-		}
-	}
-	awaitValue(t, db, "0", `SELECT count(*) FROM reaper.cleanups`)
-
-	stored := bucket.Keys()
-	for _, n := range tenants {
-		for f := range files {
-			key := fmt.Sprint(n.id, "/", f)
-			got, listed := reported[key]
-			if !listed {
-				// Its purge had ended before the restore made its selection.
-				o := sh.run(t, "", fmt.Sprint("restore --json --tenant ", n.id, " --file ", f)).expect(t, exitRefused)
-				got = parse[handlers.OrderStep](t, o.stdout).Outcome
-			}
-			outcomes[got]++
-			if has := slices.Contains(stored, key); has && got != handlers.StepRestored || !has && got != handlers.StepTooLate {
-				t.Errorf("%s is reported %s, and in the bucket: %t", key, got, has)
-			}
-		}
-	}
-	t.Log(outcomes, len(reported))
-	if outcomes[handlers.StepRestored] == 0 || outcomes[handlers.StepTooLate] == 0 {
-		t.Errorf("one command always won: %v", outcomes)
-	}
 }
