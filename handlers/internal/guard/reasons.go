@@ -33,10 +33,12 @@ type Reason struct {
 
 // Reasons is the one list of them.
 var Reasons = []Reason{
-	{Name: Grace, WayOut: "It goes on at its deadline."},
-	{Name: Unregistered, WayOut: "Publish file.created, or file.deleted with the file's key."},
-	{Name: NameReused, WayOut: "To keep the new file, restore what was deleted: the file, its project or its tenant. " +
-		"To let it go, delete that again."},
+	{Name: Grace, WayOut: "It goes on at its deadline. `reaper restore` takes a deletion back, " +
+		"and `reaper purge` ends its grace period."},
+	{Name: Unregistered, WayOut: "Publish file.created, or file.deleted with the file's key. " +
+		"If it has none, close the cleanup with `reaper abandon`."},
+	{Name: NameReused, WayOut: "To keep the new file, run `reaper restore` on what was deleted: " +
+		"the file, its project or its tenant. To let it go, delete that again."},
 	{Name: IntakeBehind, WayOut: "It goes on once intake has caught up; see `reaper status`."},
 	{Name: HistoryGap, WayOut: "Run `reaper replay`, then `reaper resume`."},
 	{Name: Paused, WayOut: "It goes on after `reaper resume`, in a process that has purge.enabled set."},
@@ -46,7 +48,8 @@ var Reasons = []Reason{
 	{Name: Cascade, WayOut: "It finishes once everything in its scope is purged."},
 	{Name: NeedsApproval, WayOut: "Check it, then run `reaper approve`."},
 	{Name: ObjectLock, WayOut: "It stays until the store lifts its lock. Reaper never bypasses one."},
-	{Name: StorageError, WayOut: "Reaper keeps trying; `reaper doctor` checks the bucket and the database.", Failure: true},
+	{Name: StorageError, WayOut: "Reaper keeps trying; `reaper doctor` checks the bucket and the database. " +
+		"If the bucket is gone for good, close the cleanup with `reaper abandon`.", Failure: true},
 	{Name: Referenced, WayOut: "What is left goes when its last reference ends.", Failure: true,
 		WhyKept: "something else names it"},
 	{Name: Rewritten, WhyKept: "its name was used again"},
