@@ -71,7 +71,8 @@ func (h *Handlers) PlanSteps(ctx context.Context, o Order, targets []Target) ([]
 func (h *Handlers) withoutDeadLetters(step OrderStep) OrderStep {
 	for _, e := range step.Events {
 		if _, err := h.layout.Resolve(e); err != nil {
-			return OrderStep{Ref: step.Ref, Outcome: order.Skipped, Detail: e.Subject() + " would be refused: " + err.Error()}
+			return OrderStep{Ref: step.Ref, Outcome: order.Skipped,
+				Detail: e.Subject() + " would be refused: " + err.Error()}
 		}
 	}
 	return step

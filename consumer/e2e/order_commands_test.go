@@ -49,7 +49,8 @@ func TestPurgeNamesTheGrantThatTheReleasedPermissionsLack(t *testing.T) {
 	c.publish("file.deleted", `"file_id":"a","key":"t1/a","grace":"1h"`)
 	c.applied()
 	c.refusals.expect()
-	if _, _, err := c.order(handlers.Order{Verb: handlers.VerbPurge}, time.Minute); err == nil || !strings.Contains(err.Error(), `"cleanup.*"`) {
+	_, _, err := c.order(handlers.Order{Verb: handlers.VerbPurge}, time.Minute)
+	if err == nil || !strings.Contains(err.Error(), `"cleanup.*"`) {
 		t.Errorf("got %v", err)
 	}
 	counts, _, err := c.order(handlers.Order{Verb: handlers.VerbRestore}, time.Minute)

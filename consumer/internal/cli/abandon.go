@@ -35,6 +35,7 @@ files never read as purged or gone.`,
 			return fmt.Errorf("only what waits as %s can be abandoned", reasons)
 		}
 		// The note is checked before any event is published.
-		return events.Validate(events.CleanupAbandoned{Item: events.Item{Kind: string(store.Tenant)}, Note: options.Note})
+		return events.Validate(events.CleanupAbandoned{Item: events.Item{Kind: string(store.Tenant)},
+			Note: options.Note})
 	})
 }

@@ -30,12 +30,14 @@ func (a *app) orderCommand(cmd *cobra.Command, options *consumer.OrderOptions, c
 	selectorFlags(cmd, &options.Selector)
 	cmd.Flags().BoolVar(&apply, "apply", false, "act on all that is selected")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "change nothing, even for one file or key")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 30*time.Second, "stop waiting after this long without progress")
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", 30*time.Second,
+		"stop waiting after this long without progress")
 	cmd.MarkFlagsMutuallyExclusive("apply", "dry-run")
 	cmd.Args = cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
 		switch {
 		case options.Selector == store.Selector{}:
-			return errors.New("give at least one of --tenant, --project, --file, --hold, --bucket, --key, --reason and --due-before")
+			return errors.New("give at least one of --tenant, --project, --file, --hold, --bucket, --key, " +
+				"--reason and --due-before")
 		case options.Timeout < 0:
 			return errors.New("--timeout is negative")
 		}
@@ -44,7 +46,9 @@ func (a *app) orderCommand(cmd *cobra.Command, options *consumer.OrderOptions, c
 	cmd.RunE = a.operated(config.NeedBuckets, func(ctx context.Context, operator *consumer.Operator, _ []string) error {
 		single := options.Selector.FileID != "" || options.Selector.Key != ""
 		options.DryRun = options.DryRun || !single && !apply
-		counts, err := operator.Order(ctx, *options, func(steps []handlers.OrderStep) error { return a.printSteps(options.Verb, steps) })
+		counts, err := operator.Order(ctx, *options, func(steps []handlers.OrderStep) error {
+			return a.printSteps(options.Verb, steps)
+		})
 		if len(counts) > 0 && !a.json {
 			printCounts(a.stdout, *options, counts)
 		}
@@ -117,5 +121,5 @@ func orderError(options consumer.OrderOptions, counts consumer.Counts) error {
 		return refused(fmt.Errorf(`nothing matched that is overdue and waits as %s; see "reaper list"`,
 			english.WordSeries(handlers.Abandonable, "or")))
 	}
-	return refused(errors.New(`nothing matched among the deletions that are applied; see "reaper list" and "reaper status"`))
+	return refused(errors.New(`nothing matched among the applied deletions; see "reaper list" and "reaper status"`))
 }

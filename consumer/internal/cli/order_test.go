@@ -13,7 +13,8 @@ import (
 
 func TestOrderUsage(t *testing.T) {
 	t.Parallel()
-	sh := shell{"REAPER_DATABASE_URL=postgres://127.0.0.1:1/none", "REAPER_BUCKETS=media", "REAPER_S3_ENDPOINT=http://127.0.0.1:1"}
+	sh := shell{"REAPER_DATABASE_URL=postgres://127.0.0.1:1/none", "REAPER_BUCKETS=media",
+		"REAPER_S3_ENDPOINT=http://127.0.0.1:1"}
 	for command, want := range map[string]string{
 		"restore":                                  "at least one",
 		"purge --apply":                            "at least one",
@@ -90,7 +91,8 @@ func TestRestorePurgeAndAbandon(t *testing.T) {
 	stuck.publish("file.deleted", `"file_id":"unseen"`)
 	stuck.awaitReasons("grace grace paused unregistered")
 	service.stop(t)
-	sh.run(t, "", "restore --tenant t5 --file unseen --timeout 50ms").expect(t, exitFailed, "pending", "no service applied")
+	sh.run(t, "", "restore --tenant t5 --file unseen --timeout 50ms").expect(t, exitFailed, "pending",
+		"no service applied")
 	sh.awaitReady(t, sh.start(t, "run"))
 
 	t.Run("abandon", func(t *testing.T) {
@@ -109,7 +111,8 @@ func TestRestorePurgeAndAbandon(t *testing.T) {
 	t.Run("restore", func(t *testing.T) {
 		t.Parallel()
 		n := tenant{t, sh, "t1"}
-		n.publish("file.created", `"file_id":"a","project_id":"p","key":"t1/a"`, `"file_id":"b","project_id":"p","key":"t1/b"`,
+		n.publish("file.created", `"file_id":"a","project_id":"p","key":"t1/a"`,
+			`"file_id":"b","project_id":"p","key":"t1/b"`,
 			`"file_id":"c","project_id":"p","key":"t1/c"`)
 		n.publish("file.deleted", `"file_id":"a"`)
 		n.publish("project.deleted", `"project_id":"p"`)
@@ -137,7 +140,8 @@ func TestRestorePurgeAndAbandon(t *testing.T) {
 		n.awaitReasons("grace grace grace grace grace")
 		n.want("purge --file a --dry-run", 0, "a selected")
 		n.want("purge --project p --apply", 0, "b purged, p purged")
-		sh.run(t, "", "purge --tenant t2 --apply").expect(t, 0, "1 purged, 1 waiting, 1 skipped.", "hold: ", "not expedited")
+		sh.run(t, "", "purge --tenant t2 --apply").expect(t, 0, "1 purged, 1 waiting, 1 skipped.", "hold: ",
+			"not expedited")
 		if bucket.Has("t2/a") || bucket.Has("t2/b") || !bucket.Has("t2/held") {
 			t.Errorf("the bucket holds %q", bucket.Keys())
 		}

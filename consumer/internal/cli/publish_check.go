@@ -34,7 +34,8 @@ func (c *checker) event(line int, subject string, body []byte, now time.Time) (e
 	for _, field := range decoded.Unknown {
 		if len(c.unknown) < maxProblems && !slices.Contains(c.unknown, field) {
 			c.unknown = append(c.unknown, field)
-			c.log.Warn().Str("field", field).Int("first_line", line).Msg("unknown field is left out; check its spelling")
+			c.log.Warn().Str("field", field).Int("first_line", line).
+				Msg("unknown field is left out; check its spelling")
 		}
 	}
 	return decoded, preview

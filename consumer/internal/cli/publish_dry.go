@@ -86,7 +86,8 @@ func (a *app) publishDryRun(ctx context.Context, subject, path string, options d
 			result.Events = append(result.Events, previewed{d.line, preview})
 		}
 		if len(result.Events) > maxPreviews {
-			return misuse(fmt.Errorf("the input has more than the limit of %d events for a dry run; split it", maxPreviews))
+			return misuse(fmt.Errorf("the input has more than the limit of %d events for a dry run; split it",
+				maxPreviews))
 		}
 		if check.full() {
 			break

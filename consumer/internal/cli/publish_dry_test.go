@@ -32,7 +32,8 @@ sources:
 		{"tenant.deleted", `{"tenant_id":"t1"}`, 0, []string{"everything under media/t1/", "every file of the tenant"}},
 		{"file.created", first, 0, []string{"nothing\n"}},
 		{"share.created", `{"tenant_id":"t1","file_id":7,"share_id":1}`, 0, []string{"nothing\n"}},
-		{"file.deleted", first + "\n" + `{"tenant_id":"t1","file_id":7,"key":"t2/a"}`, exitUsage, []string{"line 2: key"}},
+		{"file.deleted", first + "\n" + `{"tenant_id":"t1","file_id":7,"key":"t2/a"}`, exitUsage,
+			[]string{"line 2: key"}},
 		{removed, `[{"id":1,"path":"t1/a"},{"id":2,"path":"t1/b"}]` + "\n[]", 0,
 			[]string{"media/t1/a", "media/t1/b", "Checked 2 events. 1 message yielded none, the first on line 2"}},
 		{removed, `[{"id":1,"path":"t2/a"}]`, exitUsage, []string{"line 1: key"}},
@@ -45,7 +46,8 @@ sources:
 	sh.run(t, "[]", "publish "+removed).expect(t, exitUsage, "--dry-run")
 
 	failed := `{"tenant_id":"t1","file_id":7,"attempt_id":"x","source_key":"t1/in","outputs":[{"key":"t1/out"}]}`
-	if o := sh.run(t, failed, "publish --dry-run transcode.failed").expect(t, 0, "t1/out"); strings.Contains(o.stdout, "t1/in") {
+	o := sh.run(t, failed, "publish --dry-run transcode.failed").expect(t, 0, "t1/out")
+	if strings.Contains(o.stdout, "t1/in") {
 		t.Errorf("the source of a transcode would be deleted: %s", o.stdout)
 	}
 	result := parse[dryRunResult](t, sh.run(t, first, "publish --dry-run file.deleted --json").expect(t, 0).stdout)

@@ -12,7 +12,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore SELECTOR...",
 		Short: "Take back deletions whose purge has not started",
-		Long:  "Takes back the deletions of files, objects, projects and tenants. Uploads and transcodes cannot be restored.",
+		Long: "Takes back the deletions of files, objects, projects and tenants. Uploads and transcodes cannot " +
+			"be restored.",
 		Example: `  reaper restore --tenant t1 --file f1 --shares
   reaper restore --tenant t1 --project p1 --apply`,
 	}

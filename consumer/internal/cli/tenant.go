@@ -15,7 +15,7 @@ func (a *app) oneTenant(given string) (string, error) {
 	}
 	layout := a.cfg.Layout()
 	if len(layout) == 0 {
-		return "", misuse(errors.New("give --tenant; it may be left out only where the configured buckets have no {tenant}"))
+		return "", misuse(errors.New("give --tenant, or configure the buckets if their namespaces have no {tenant}"))
 	}
 	for _, b := range layout {
 		if !b.Shared() {

@@ -19,7 +19,8 @@ func TestTenantMayBeLeftOutOnlyWhereNoNamespaceHasOne(t *testing.T) {
 		return " --config " + path
 	}
 	for command, want := range map[string]string{
-		"hold place h": "for tenant default", "hold release h": "for tenant default", "approve --file f": "Nothing waits",
+		"hold place h": "for tenant default", "hold release h": "for tenant default",
+		"approve --file f": "Nothing waits",
 	} {
 		sh.run(t, "", command).expect(t, exitUsage, "give --tenant")
 		sh.run(t, "", command+with(`[{name: one, namespace: ""}, {name: two}]`)).expect(t, exitUsage, "bucket two")

@@ -36,7 +36,9 @@ type orderRun struct {
 
 // Order publishes events for what is selected, a batch at a time, and reports each batch's outcomes. A service
 // must apply them. A bad selector is a handlers.SelectorError. The counts hold after an error too.
-func (o *Operator) Order(ctx context.Context, opts OrderOptions, report func([]handlers.OrderStep) error) (Counts, error) {
+func (o *Operator) Order(
+	ctx context.Context, opts OrderOptions, report func([]handlers.OrderStep) error,
+) (Counts, error) {
 	var err error
 	if opts.Selector, err = o.handlers.Resolve(opts.Selector); err != nil {
 		return nil, err

@@ -43,7 +43,8 @@ func (r *orderRun) carryOut(ctx context.Context, targets []handlers.Target) ([]h
 	return steps, nil
 }
 
-// checkGrant asks once about the subjects that the first release's permissions lack. NATS drops what it forbids in silence.
+// checkGrant asks once about the subjects that the first release's permissions lack. NATS drops what it
+// forbids in silence.
 func (r *orderRun) checkGrant(ctx context.Context, event string) error {
 	if r.granted || !strings.HasPrefix(event, "cleanup.") {
 		return nil
@@ -55,7 +56,8 @@ func (r *orderRun) checkGrant(ctx context.Context, event string) error {
 	prefix := r.cfg.NATS.SubjectPrefix
 	denied, err := stream.Denied(ctx, js, events.WithPrefix(prefix, event))
 	if denied {
-		return fmt.Errorf("NATS does not let this user publish %s, so nothing was changed; grant it %q, as deploy/permissions does",
+		return fmt.Errorf("NATS does not let this user publish %s, so nothing was changed; grant it %q, as "+
+			"deploy/permissions does",
 			events.WithPrefix(prefix, event), events.WithPrefix(prefix, "cleanup.*"))
 	}
 	r.granted = err == nil

@@ -87,8 +87,9 @@ func TestOutcomesComeFromTheStateAfterTheEvents(t *testing.T) {
 		"restored":          {Restore, inTrash, nil, 1, "restored"},
 		"not deleted":       {Restore, story{kind: store.File, facts: facts(created)}, nil, 0, "unselected"},
 		"claimed meanwhile": {Restore, inTrash, claim, 1, "too_late"},
-		"purged before":     {Restore, story{kind: store.File, facts: facts(deleted), purges: purgedAt(9)}, nil, 0, "too_late"},
-		"deleted again":     {Restore, inTrash, add(fact(deleted.Subject, 51, "a")), 1, "still_deleted it has been"},
+		"purged before": {Restore, story{kind: store.File, facts: facts(deleted), purges: purgedAt(9)}, nil,
+			0, "too_late"},
+		"deleted again": {Restore, inTrash, add(fact(deleted.Subject, 51, "a")), 1, "still_deleted it has been"},
 		"by its project": {Restore, story{kind: store.File, facts: facts(created), project: facts(projectDeleted)},
 			nil, 0, "still_deleted its project x"},
 		"also by its project": {Restore, story{kind: store.File, facts: facts(deleted), project: facts(projectDeleted)},
@@ -98,29 +99,36 @@ func TestOutcomesComeFromTheStateAfterTheEvents(t *testing.T) {
 		"deleted again after its purge": {Restore,
 			story{kind: store.File, facts: facts(deleted, fact(deleted.Subject, 20, "a")), purges: purgedAt(9)},
 			nil, 1, "restored an earlier deletion was purged"},
-		"before a retry": {Restore, story{kind: store.File, facts: facts(deleted, retry), purges: store.Purges{keptRewritten}},
+		"before a retry": {Restore, story{kind: store.File, facts: facts(deleted, retry),
+			purges: store.Purges{keptRewritten}},
 			nil, 1, "too_late"},
 		"an object": {Restore, story{kind: store.Object, facts: facts(superseded)}, nil, 1, "restored"},
 		"an object that an earlier purge is deleting": {Restore, story{kind: store.Object,
-			facts: facts(superseded, fact(superseded.Subject, 20, "a")), purges: store.Purges{{Part: "main", ClaimedAt: at(9)}}},
+			facts: facts(superseded, fact(superseded.Subject, 20, "a")), purges: store.Purges{{Part: "main",
+				ClaimedAt: at(9)}}},
 			nil, 1, "too_late"},
 		"a project": {Restore, story{kind: store.Project, facts: facts(projectDeleted)}, nil, 1, "restored"},
 		"a purged project": {Restore, story{kind: store.Project, facts: facts(projectDeleted), purges: purgedAt(9)},
 			nil, 1, "too_late its purge started"},
-		"a transcode": {Restore, story{kind: store.Transcode, facts: facts(fact(events.SubjectTranscodeFailed, 2, "a"))},
+		"a transcode": {Restore, story{kind: store.Transcode, facts: facts(fact(events.SubjectTranscodeFailed,
+			2, "a"))},
 			nil, 0, "skipped"},
 
-		"each standing deletion": {Purge, story{kind: store.File, facts: facts(deleted), project: facts(projectDeleted)},
+		"each standing deletion": {Purge, story{kind: store.File, facts: facts(deleted),
+			project: facts(projectDeleted)},
 			nil, 2, "waiting its purge is under way"},
-		"purged":             {Purge, inTrash, func(s *story) { s.purges = purgedAt(51) }, 1, "purged"},
-		"restored meanwhile": {Purge, inTrash, add(fact(events.SubjectFileRestored, 49, "")), 1, "too_late it was restored"},
-		"nothing to purge": {Purge, story{kind: store.File, facts: facts(deleted, fact(events.SubjectFileRestored, 3, ""))},
+		"purged": {Purge, inTrash, func(s *story) { s.purges = purgedAt(51) }, 1, "purged"},
+		"restored meanwhile": {Purge, inTrash, add(fact(events.SubjectFileRestored, 49, "")), 1,
+			"too_late it was restored"},
+		"nothing to purge": {Purge, story{kind: store.File, facts: facts(deleted,
+			fact(events.SubjectFileRestored, 3, ""))},
 			nil, 0, "unselected"},
 		"kept": {Purge, inTrash, func(s *story) {
 			s.purges = purgedAt(51)
 			s.purges[0].Kept = []events.Kept{{Bucket: "b", Key: "a", Reason: guard.Rewritten}}
 		}, 1, "kept b/a"},
-		"not expedited": {Purge, story{kind: store.Transcode, facts: facts(fact(events.SubjectTranscodeFailed, 2, "a"))},
+		"not expedited": {Purge, story{kind: store.Transcode, facts: facts(fact(events.SubjectTranscodeFailed,
+			2, "a"))},
 			nil, 0, "skipped"},
 	} {
 		o := Order{Verb: c.verb, ID: "run"}
@@ -155,7 +163,8 @@ func TestAPurgeExpeditesEachDeletionOnce(t *testing.T) {
 }
 
 func TestRetryingAPurgeLeavesTheNextLifeItsGrace(t *testing.T) {
-	s := story{kind: store.File, facts: facts(deleted, fact(deleted.Subject, 20, "new")), purges: store.Purges{keptRewritten}}
+	s := story{kind: store.File, facts: facts(deleted, fact(deleted.Subject, 20, "new")),
+		purges: store.Purges{keptRewritten}}
 	o := Order{Verb: Purge, ID: "run", WrittenBefore: at(8)}
 	step, _ := o.Plan(Target{Ref: s.item().Ref, Parts: []string{"main"}}, s.item())
 	if len(step.Events) != 1 || step.Events[0].(events.CleanupExpedited).Deletion != deleted.Hash {

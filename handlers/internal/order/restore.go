@@ -20,7 +20,8 @@ func (o Order) planRestore(step Step, meta events.Meta, t Target, item Item) (St
 	step.parts = []string{life.Part}
 	switch {
 	case t.Kind == store.Upload, t.Kind == store.Transcode:
-		return step.ends(Skipped, "no event restores an upload or a transcode; a hold keeps its objects"), !o.goesWithScope(life)
+		const why = "no event restores an upload or a transcode; a hold keeps its objects"
+		return step.ends(Skipped, why), !o.goesWithScope(life)
 	case claimed(life) && !awaitsRetry(life, item):
 		return step.ends(TooLate, purgeStarted(life)), true
 	case t.Kind == store.Object:
@@ -43,7 +44,9 @@ func (o Order) planRestore(step Step, meta events.Meta, t Target, item Item) (St
 // A restore calls that off, though it comes too late for the rest.
 func awaitsRetry(life state.Life, item Item) bool {
 	isLast := life.Part == item.State.Lives[len(item.State.Lives)-1].Part
-	return isLast && slices.ContainsFunc(item.State.Cleanups, func(c state.Cleanup) bool { return c.Plan.Pass == store.Retry })
+	return isLast && slices.ContainsFunc(item.State.Cleanups, func(c state.Cleanup) bool {
+		return c.Plan.Pass == store.Retry
+	})
 }
 
 // selectedLife returns the life that is still to be purged, if that is selected, and else the last one that was.
@@ -160,7 +163,9 @@ func judgeRestore(step Step, item Item) Step {
 func afterEarlierPurges(step Step, life state.Life, item Item) Step {
 	key := life.Plan.CurrentKey()
 	deletesKey := func(plan store.Plan) bool {
-		return slices.ContainsFunc(plan.Artifacts, func(a store.Artifact) bool { return a.Place == key && a.Deletable() })
+		return slices.ContainsFunc(plan.Artifacts, func(a store.Artifact) bool {
+			return a.Place == key && a.Deletable()
+		})
 	}
 	// A file protects its key from other cleanups, and a restored object does not.
 	for _, c := range item.State.Cleanups {
@@ -170,7 +175,8 @@ func afterEarlierPurges(step Step, life state.Life, item Item) Step {
 	}
 	for _, l := range slices.Backward(item.State.Lives) {
 		if claimed(l) && (deletesKey(l.Plan) || key == store.Place{}) {
-			return step.ends(Restored, "an earlier deletion was purged at "+stamp(l.ClaimedAt)+"; only what was stored since is back")
+			return step.ends(Restored,
+				"an earlier deletion was purged at "+stamp(l.ClaimedAt)+"; only what was stored since is back")
 		}
 	}
 	return step.ends(Restored, "")
