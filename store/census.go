@@ -12,6 +12,8 @@ type KindCount struct {
 	Count  int64  `db:"count" json:"count"`
 	// Remains counts those whose purge left an object or a version behind, or may have.
 	Remains int64 `db:"remains" json:"remains"`
+	// Abandoned counts those that are not purged, as an operator closed their cleanup.
+	Abandoned int64 `db:"abandoned" json:"abandoned"`
 	// LastPurge is when the latest of them was purged.
 	LastPurge time.Time `db:"last_purge" json:"last_purge,omitzero"`
 }
@@ -38,6 +40,8 @@ const standsForBytes = ` AND i.kind IN ('file', 'upload', 'transcode', 'object')
 // CensusOf counts a scope's files, uploads, failed transcodes and single objects.
 func (r Reader) CensusOf(ctx context.Context, s Scope) ([]KindCount, error) {
 	return all[KindCount](ctx, r, `SELECT kind, status, count(*) AS count, count(*) FILTER (WHERE remains) AS remains,
+		count(*) FILTER (WHERE remains AND status IN ('soft_deleted', 'purging')
+			AND (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1) IS NULL) AS abandoned,
 		coalesce(max(purged_at), '0001-01-01 00:00:00+00') AS last_purge
 		FROM reaper.items i WHERE`+inScope(s)+standsForBytes+`GROUP BY 1, 2 ORDER BY 1, 2`, s.Tenant, s.ProjectID)
 }

@@ -40,6 +40,8 @@ func wantEach[T any](t *testing.T, all []T, show func(T) string, want ...string)
 	}
 }
 
+func commandOf(s handlers.Step) string { return s.Command.String() }
+
 func fateOf(f handlers.Fate) string { return f.Key + " " + f.Fate + " " + f.Reason }
 
 func TestExplainFollowsAFileFromActiveToGone(t *testing.T) {
@@ -69,9 +71,11 @@ func TestExplainFollowsAFileFromActiveToGone(t *testing.T) {
 		guards = append(guards, fmt.Sprint(g.Reason, " ", g.Until.Year()))
 	}
 	wantEach(t, guards, strings.TrimSpace, "hold 1", "hold 1", "grace 2998", "snapshot 2999")
-	if !strings.Contains(s.Next, "hold release") {
+	if !strings.Contains(s.Next, "every hold on it is released") {
 		t.Errorf("next: %s", s.Next)
 	}
+	wantEach(t, s.Steps, commandOf, "reaper hold release --tenant t1 h1", "reaper hold release --tenant t1 h2",
+		"reaper snapshot list --tenant t1")
 	w.explain(handlers.Question{Key: "t1/hls/f1/0.ts"}, handlers.Waiting)
 
 	w.publish("hold.released", `"hold_id":"h1"`)
@@ -86,7 +90,7 @@ func TestExplainFollowsAFileFromActiveToGone(t *testing.T) {
 	w.awaitStatus("f1", "purged")
 	s = w.explain(verified(aboutFile("f1")), handlers.Gone).Stories[0]
 	wantEach(t, s.Artifacts, fateOf, "t1/a deleted", "t1/hls/f1/ deleted")
-	s.Timeline = slices.DeleteFunc(s.Timeline, func(m handlers.Moment) bool { return m.What == "hold.placed" })
+	s.Timeline = slices.DeleteFunc(s.Timeline, func(m handlers.Moment) bool { return strings.HasPrefix(m.What, "hold.") })
 	wantEach(t, s.Timeline, func(m handlers.Moment) string { return m.What },
 		"file.created", "file.deleted", "file.soft_deleted", "file.deleted", "purge.started", "file.purged")
 	w.explain(handlers.Question{Key: "t1/hls/f1/0.ts"}, handlers.Gone)

@@ -44,6 +44,15 @@ func NewReferences(db *sqlx.DB, tables []Table, longestGrace time.Duration) *Ref
 	return r
 }
 
+// Apart yields each table's name, with references that ask that table alone.
+func (r *References) Apart(yield func(string, *References) bool) {
+	for _, t := range r.tables {
+		if !yield(t.Name, NewReferences(r.db, []Table{t}, r.Grace)) {
+			return
+		}
+	}
+}
+
 // Check fails unless every expression is valid. One that is not immutable, or a prefix
 // that is no folder, would answer the queries without an error, but not truthfully.
 func (r *References) Check(ctx context.Context) error {

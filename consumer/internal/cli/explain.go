@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -75,6 +76,9 @@ func printExplanation(w io.Writer, x handlers.Explanation) {
 	}
 	for _, note := range x.Notes {
 		fmt.Fprintln(w, "Note:", escape(note))
+	}
+	if len(x.Steps) > 0 {
+		fmt.Fprintln(w, "\nFurther steps")
 	}
 	printSteps(w, x.Steps)
 }
@@ -153,4 +157,13 @@ func printWhole(w io.Writer, t *handlers.Whole) {
 	for _, s := range t.NotGone {
 		row(w, s.Title(), s.State(), s.Why(), s.Next)
 	}
+	var steps []handlers.Step
+	for _, s := range t.NotGone {
+		for _, step := range s.Steps {
+			if !slices.ContainsFunc(steps, step.Equal) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	printSteps(w, steps)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -64,6 +65,29 @@ func probeKey(b config.Bucket) string {
 	return events.Bucket{Namespace: b.Namespace}.Folder("reaper-doctor") + "probe-" + rand.Text()
 }
 
+// sampledTenants is how many tenants' namespaces a query is asked about.
+const sampledTenants = 100
+
+// namespaceNamed returns a namespace, or a folder above one, that a query says is in use. Other checks report failures.
+func (d Deployment) namespaceNamed(ctx context.Context, b config.Bucket, query string, wait time.Duration) string {
+	tenants, _ := ask(ctx, d.Timeout, func(ctx context.Context) ([]string, error) { return d.DB.SomeTenants(ctx, sampledTenants) })
+	var folders []string
+	for _, tenant := range append(tenants, events.DefaultTenant) {
+		namespace := store.Place{Key: events.Bucket{Namespace: b.Namespace}.Folder(tenant), Prefix: true}
+		for _, above := range namespace.Covering() {
+			// A purge offers a folder with and without its final slash.
+			if above.Key != "" && !slices.Contains(folders, above.Key) {
+				folders = append(folders, above.Key, strings.TrimSuffix(above.Key, "/"))
+			}
+		}
+	}
+	found, _ := ask(ctx, wait, func(ctx context.Context) ([]string, error) { return d.App.InUse(ctx, query, folders) })
+	if len(found) == 0 {
+		return ""
+	}
+	return slices.Min(found)
+}
+
 // query asks through InUse, as a purge does, so what fails here fails there.
 func (d Deployment) query(ctx context.Context, b config.Bucket, i int) Finding {
 	query, keys, limit := b.References[i], []string{probeKey(b)}, d.Config.Database.ReferencesTimeout
@@ -76,6 +100,11 @@ func (d Deployment) query(ctx context.Context, b config.Bucket, i int) Finding {
 		var typesErr error
 		types, typesErr = ask(ctx, wait, func(ctx context.Context) ([]string, error) { return d.App.ColumnTypes(ctx, query, keys) })
 		err = cmp.Or(err, typesErr)
+	}
+
+	namespace := ""
+	if err == nil && took <= limit/slowShare {
+		namespace = d.namespaceNamed(ctx, b, query, wait)
 	}
 
 	const check, shape = "references", "Return one text column with those keys of $1 that are in use, as in: SELECT key FROM files WHERE key = ANY($1)"
@@ -94,6 +123,9 @@ func (d Deployment) query(ctx context.Context, b config.Bucket, i int) Finding {
 		n.fail(check, fmt.Sprintf("%s returns a column of type %s, not text, so it will fail whenever a key is in use.", name, types[0]), shape)
 	case len(found) > 0:
 		n.warn(check, name+" says that a made-up key is in use, so it may keep every object.", shape)
+	case namespace != "":
+		n.warn(check, fmt.Sprintf("%s returns %q, which is a whole namespace, so every object in it is kept.", name, namespace),
+			"A query is also asked about each folder above a key. Compare keys for equality, and return only a folder that one row owns.")
 	case took > limit/slowShare:
 		n.warn(check, fmt.Sprintf("%s is slow: one key took %s, and a purge must ask about a thousand within %s.", name, took.Round(time.Millisecond), span(limit)), index)
 	default:

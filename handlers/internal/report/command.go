@@ -1,10 +1,13 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/reaper/reaper/events"
 	"github.com/reaper/reaper/store"
 )
 
@@ -15,14 +18,23 @@ type Step struct {
 	Command Command `json:"command"`
 }
 
-// Command is one run of reaper. In JSON it is the line that String gives.
+// Equal reports whether two steps say the same.
+func (s Step) Equal(o Step) bool { return s.Text == o.Text && s.Command.String() == o.Command.String() }
+
+// Command is one run of reaper. In JSON it also has the line that String gives.
 type Command struct {
-	Args []string
+	Args []string `json:"args"`
 	// Input is its standard input, if it reads any.
-	Input string
+	Input string `json:"input,omitempty"`
 }
 
 func reaper(args ...string) Command { return Command{Args: args} }
+
+// publishing is the command that publishes an event.
+func publishing(e events.Event) (Command, error) {
+	body, err := json.Marshal(e)
+	return Command{Args: []string{"publish", e.Subject()}, Input: string(body)}, err
+}
 
 // about adds the flags that select an item. An upload or a transcode is reached through its tenant alone.
 func (c Command) about(ref store.Ref) Command {
@@ -41,7 +53,7 @@ func (c Command) about(ref store.Ref) Command {
 }
 
 func (c Command) with(args ...string) Command {
-	c.Args = append(c.Args[:len(c.Args):len(c.Args)], args...)
+	c.Args = slices.Concat(c.Args, args)
 	return c
 }
 
@@ -58,8 +70,14 @@ func (c Command) String() string {
 	return "printf %s " + quote(c.Input) + " | " + line
 }
 
-// MarshalText makes the command a string in JSON.
-func (c Command) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+// MarshalJSON adds the field "line".
+func (c Command) MarshalJSON() ([]byte, error) {
+	type fields Command
+	return json.Marshal(struct {
+		fields
+		Line string `json:"line"`
+	}{fields(c), c.String()})
+}
 
 // quote makes a text one word for a shell. What a terminal would not print is spelt out as bytes.
 func quote(word string) string {

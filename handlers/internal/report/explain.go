@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/reaper/reaper/events"
-	"github.com/reaper/reaper/handlers/internal/guard"
 	"github.com/reaper/reaper/handlers/internal/ledger"
 	"github.com/reaper/reaper/store"
 )
@@ -51,6 +50,8 @@ func covers(outer, inner store.Place) bool {
 	return outer.Bucket == inner.Bucket && (outer.Key == inner.Key || outer.Prefix && strings.HasPrefix(inner.Key, outer.Key))
 }
 
+func overlap(a, b store.Place) bool { return covers(a, b) || covers(b, a) }
+
 // Explanation answers whether something is really gone, and if not, why not.
 type Explanation struct {
 	Question
@@ -64,10 +65,14 @@ type Explanation struct {
 	Stories []Story `json:"stories"`
 	// Stored is what storage holds at a key, if it was asked.
 	Stored *Stored `json:"stored,omitempty"`
+	// UsedBy is what names a key now.
+	UsedBy []Holder `json:"used_by,omitempty"`
 	// Whole is set for a question about a project, or a tenant alone.
 	Whole *Whole `json:"tenant,omitempty"`
 	// DeadLetters are unresolved events about it, which were never applied.
 	DeadLetters []store.Letter `json:"dead_letters"`
+	// Enqueued are events about it that wait in the outbox.
+	Enqueued []store.Pending `json:"enqueued,omitempty"`
 	// Notes say what the answer cannot speak for.
 	Notes []string `json:"notes"`
 	// Steps are those that belong to no story.
@@ -113,10 +118,15 @@ func (r *Reporter) Explain(ctx context.Context, q Question) (Explanation, error)
 	default:
 		err = r.explainScope(ctx, &x)
 	}
-	if err == nil {
-		err = r.addCaveats(ctx, &x)
+	if err != nil {
+		return x, err
 	}
-	return x, err
+	for i := range x.Stories {
+		if err := r.addRemovals(ctx, &x.Stories[i], x.At); err != nil {
+			return x, err
+		}
+	}
+	return x, r.addCaveats(ctx, &x)
 }
 
 type questionError struct{ string }
@@ -171,8 +181,8 @@ func (r *Reporter) explainFile(ctx context.Context, x *Explanation) error {
 	}
 	x.Verdict, x.Summary = judgeStories(x.Stories, x.Verify)
 	if x.Verdict != Active && slices.ContainsFunc(x.Stories, sparesSomething) {
-		x.Notes = append(x.Notes, "What is marked spared does not go with the file, and this answer does not cover it; "+
-			"`reaper explain --key` does.")
+		x.Notes = append(x.Notes, "What is marked spared does not go with the file, and this answer does not cover it. "+
+			"Ask about its key.")
 	}
 	return nil
 }
@@ -200,58 +210,27 @@ func (r *Reporter) explainKey(ctx context.Context, x *Explanation) error {
 	}
 	// A tenant that is back may have written anything to its namespace since.
 	x.Stories = slices.DeleteFunc(x.Stories, func(s Story) bool { return s.Kind == store.Tenant && s.DeletedAt.IsZero() })
-	refs, err := r.References(ctx, []store.Place{asked}, x.At)
+	holders, refs, err := r.holdersOf(ctx, []store.Place{asked}, x.At)
 	if err != nil {
 		return err
 	}
 	if x.Verify {
 		x.Stored = r.probe(ctx, store.Artifact{Place: asked})
 	}
-	who := refs.Of(asked, 0)
-	x.Verdict, x.Summary = judgeKey(asked, x.Stories, who, x.Stored)
+	x.UsedBy = slices.DeleteFunc(holders[asked], func(h Holder) bool { return onlySpares(h, x.Stories) })
+	x.Verdict, x.Summary = judgeKey(asked, x.Stories, x.UsedBy, x.Stored)
 	if err := refs.Failure(x.Bucket); err != nil {
 		x.Notes = append(x.Notes, "The application may still use it: "+err.Error())
 	}
 	return nil
 }
 
-// addCaveats adds what Reaper was told and could not apply, or has forgotten.
-func (r *Reporter) addCaveats(ctx context.Context, x *Explanation) error {
-	if x.Tenant != "" {
-		letters, err := r.DB.Letters(ctx, store.LetterFilter{Tenant: x.Tenant, FileID: x.FileID, Limit: maxListed})
-		if x.DeadLetters = append(x.DeadLetters, letters...); err != nil {
-			return err
-		}
-	}
-	if len(x.DeadLetters) > 0 {
-		x.Notes = append(x.Notes, "Events about it were refused and are not applied; see `reaper dead show`.")
-	}
-	mayName := func(d store.Letter) bool { return !slices.Contains(guard.KeepingSubjects, d.Subject) }
-	if x.Verdict == Gone && slices.ContainsFunc(x.DeadLetters, mayName) {
-		x.Verdict, x.Summary = Remains, "Perhaps not entirely gone. The purge has finished, but a refused event may name more objects."
-	}
-	gaps, err := r.DB.Gaps(ctx)
-	if err != nil {
-		return err
-	} else if len(gaps) > 0 {
-		x.Notes = append(x.Notes, "The database may lack events: "+gaps[0].Cause+".")
-	}
-	horizon, err := r.DB.Horizon(ctx)
-	if !horizon.IsZero() && (x.Verdict == Unknown || x.Whole != nil) {
-		x.Notes = append(x.Notes, "Records of purges before "+stamp(horizon)+" have been pruned (retention.history).")
-	}
-	if !x.Verify && (x.Verdict == Gone || x.Verdict == Remains) {
-		x.Notes = append(x.Notes, "This is Reaper's record. Storage was not asked again; `reaper explain --verify` asks it.")
-	}
-	if x.Verdict == Gone {
-		x.Notes = append(x.Notes, "Replicas, backups and caches outside the configured buckets are not covered.")
-	}
-	return err
+// onlySpares reports whether a holder is an item that protects a key without having it, as after a deletion was undone.
+func onlySpares(h Holder, stories []Story) bool {
+	return slices.ContainsFunc(stories, func(s Story) bool {
+		has := slices.ContainsFunc(s.Artifacts, func(f Fate) bool { return f.Fate != fateSpared })
+		return h.Is(s.Ref) && sparesSomething(s) && !has
+	})
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// NoteOutage adds to an answer that NATS could not be asked.
-func (x *Explanation) NoteOutage(cause error) {
-	x.NATSError = cause.Error()
-}

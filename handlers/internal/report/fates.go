@@ -40,8 +40,13 @@ type Fate struct {
 	Rule string `json:"rule,omitempty"`
 	// Stored is nil unless storage was asked.
 	Stored *Stored `json:"stored,omitempty"`
-	// Namespace says that it is a tenant's whole folder in its bucket.
+	// Namespace says that it is a tenant's whole folder in its bucket, or was found there.
 	Namespace bool `json:"namespace,omitempty"`
+	// UsedBy is what names it, if its reason is "referenced". StaysWith is else the kept key that it derives from.
+	UsedBy    []Holder `json:"used_by,omitempty"`
+	StaysWith string   `json:"stays_with,omitempty"`
+	// Unchecked says that it was deleted without a look, under unique_keys, and so need not have existed.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 // Tag is the fate for a reader: "still_stored" where storage contradicts "deleted" or "aborted".
@@ -75,7 +80,14 @@ func (f Fate) Note() string {
 
 func (f Fate) outcome() string {
 	why := guard.About(f.Reason).WhyKept
+	if len(f.UsedBy) > 0 {
+		why = "in use by " + describeHolders(f.UsedBy)
+	} else if f.StaysWith != "" {
+		why = "it stays with " + f.StaysWith
+	}
 	switch {
+	case f.stillStored() && len(f.Stored.Keys) > 0:
+		return "storage holds " + f.Stored.sample() + " although the purge has finished"
 	case f.Fate == fateKept:
 		return f.Reason + ": " + why
 	case f.Reason != "":
@@ -84,6 +96,8 @@ func (f Fate) outcome() string {
 		return "a version, or something that no listing shows, may remain"
 	case f.Versions:
 		return "a version may remain"
+	case f.Unchecked:
+		return "with unique_keys, Reaper did not look whether it existed"
 	}
 	return ""
 }
@@ -141,14 +155,28 @@ func fates(st state.State, open []*outlook) []Fate {
 			set(f)
 		}
 	}
+	for _, c := range st.Abandoned {
+		for _, a := range owned(c.Plan) {
+			set(Fate{Artifact: a, Fate: fateKept, At: c.By.Time().UTC(), Reason: guard.Abandoned})
+		}
+	}
 	slices.SortStableFunc(all, func(a, b Fate) int { return rank(a.Role) - rank(b.Role) })
 	return all
+}
+
+// label adds what the item's kind and the buckets' settings say about its artifacts.
+func (r *Reporter) label(fates []Fate, kind store.Kind) {
+	for i := range fates {
+		f := &fates[i]
+		f.Namespace = f.Namespace || kind == store.Tenant && f.Role == store.Derivative
+		f.Unchecked = f.Fate == fateDeleted && !f.Prefix && r.Buckets[f.Bucket].UniqueKeys
+	}
 }
 
 // abortRule owns up where a tenant's purge may not have aborted every upload.
 func abortRule(a store.Artifact, p store.Purge) string {
 	if a.UploadID == store.AllUploads && p.Unlisted {
-		return "some uploads may remain; `reaper sweep uploads` looks for them"
+		return "some uploads may remain; a sweep of uploads looks for them"
 	}
 	return ""
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -126,39 +125,4 @@ func keepsOf(c *store.Cleanup, d guard.Decision) map[store.Place]string {
 		}
 	}
 	return keeps
-}
-
-// nextStep speaks for the main cleanup if that is open, and else for the first.
-func nextStep(s Story, open []*outlook) string {
-	if len(open) == 0 {
-		if s.Status == "" {
-			return "Nothing. No event has registered or deleted it."
-		}
-		return "Nothing. Reaper has no work left for it."
-	}
-	o := open[max(0, slices.IndexFunc(open, func(o *outlook) bool { return state.IsMain(o.Part) }))]
-	switch {
-	case o.supposed:
-		return "Nothing, until it is deleted."
-	case o.inHand:
-		return "A process is purging it now."
-	}
-	var until time.Time
-	for _, w := range o.waits {
-		if w.Until.IsZero() || w.Reason == guard.StorageError || w.Reason == guard.IntakeBehind {
-			return guard.About(w.Reason).WayOut
-		} else if w.Until.After(until) {
-			until = w.Until
-		}
-	}
-	step := map[store.Pass]string{store.Main: "The purge", store.Second: "A second pass over its prefixes",
-		store.Late: "The purge of what was named late", store.Leftover: "The purge of what was kept",
-		store.Retry: "The purge of what was kept as rewritten"}[o.Plan.Pass]
-	if until.IsZero() {
-		return step + " is due, and the next free worker takes it. If it stays so, check that `reaper run` is up."
-	}
-	if step = fmt.Sprintf("%s starts at %s.", step, stamp(until)); o.Plan.Pass == store.Main && o.Plan.Kind == store.File && !o.Claimed() {
-		step += " A restore before then takes the deletion back."
-	}
-	return step
 }

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,10 +25,29 @@ type Stored struct {
 	DeleteMarkers int64 `json:"delete_markers"`
 	// Written is the time of the newest object.
 	Written time.Time `json:"written,omitzero"`
+	// Keys are those of the first few objects.
+	Keys []string `json:"keys,omitempty"`
 	// SoftDelete says that the provider may also hold deleted copies, which it does not list.
 	SoftDelete bool `json:"soft_delete,omitempty"`
 	// Error is why storage could not say. The counts then mean nothing.
 	Error string `json:"error,omitempty"`
+}
+
+// maxSample bounds Stored.Keys.
+const maxSample = 5
+
+func (s *Stored) noteKey(key string) {
+	if len(s.Keys) < maxSample && !slices.Contains(s.Keys, key) {
+		s.Keys = append(s.Keys, key)
+	}
+}
+
+// sample names the first objects, in words.
+func (s *Stored) sample() string {
+	if more := s.Objects - int64(len(s.Keys)); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(s.Keys, ", "), more)
+	}
+	return english.WordSeries(s.Keys, "and")
 }
 
 // Empty reports that storage answered, and lists no bytes there.
@@ -89,7 +110,10 @@ func (s *Stored) count(ctx context.Context, b evidence.Bucket, a store.Artifact)
 			return err
 		}
 		for _, o := range page {
-			if s.Objects, s.Bytes = s.Objects+1, s.Bytes+o.Size; o.Modified.After(s.Written) {
+			s.Objects++
+			s.Bytes += o.Size
+			s.noteKey(cmp.Or(o.Key, a.Key))
+			if o.Modified.After(s.Written) {
 				s.Written = o.Modified.UTC()
 			}
 		}

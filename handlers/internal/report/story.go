@@ -33,9 +33,25 @@ type Story struct {
 	// Next says in words what happens next, and Steps has the commands that go with it.
 	Next  string `json:"next"`
 	Steps []Step `json:"steps"`
+	// Abandoned has the cleanups that an operator closed.
+	Abandoned []Abandonment `json:"abandoned,omitempty"`
+	// pass is that of the cleanup that Next speaks of. needsWorker says that nothing else holds it.
+	pass        store.Pass
+	needsWorker bool
+	// secondPass is when a second pass that is not due yet starts.
+	secondPass time.Time
+	// keyless says that no event named the file's key, and that it went with its tenant's namespaces.
+	keyless bool
 	// unnamed says that a purge is known from its receipt alone, without its
 	// artifacts; versions, that it may have left some.
 	unnamed, versions bool
+}
+
+// Abandonment is an operator's closing of a cleanup.
+type Abandonment struct {
+	At      time.Time `json:"at"`
+	Cleanup string    `json:"cleanup"`
+	Note    string    `json:"note"`
 }
 
 // Moment is one line of a timeline.
@@ -56,33 +72,79 @@ func (r *Reporter) stories(ctx context.Context, x *Explanation, items []*store.I
 	if err != nil {
 		return nil, err
 	}
+	holds, err := r.holdsNear(ctx, items)
+	if err != nil {
+		return nil, err
+	}
+	cleanings := map[string]cleaning{}
 	stories := make([]Story, len(items))
 	for i, item := range items {
-		st := states[i]
-		open, err := r.foresee(ctx, x, item, st)
-		if err != nil {
-			return nil, err
-		}
-		s := Story{Ref: item.Ref, Status: st.Status, ProjectID: st.ProjectID, DeletedAt: st.DeletedAt, PurgeAfter: st.PurgeAfter, PurgedAt: st.PurgedAt,
-			Timeline: timeline(item, st), Artifacts: withOrigins(fates(st, open), item, st), Guards: []guard.Wait{}, unnamed: unnamed(st), versions: st.Versions}
-		if x.Key != "" {
-			s.Artifacts = slices.DeleteFunc(s.Artifacts, func(f Fate) bool { return !covers(f.Place, x.place()) && !covers(x.place(), f.Place) })
-		} else if x.Verify && item.Kind != store.Tenant {
-			r.probeFates(ctx, s.Artifacts)
-		}
-		for _, o := range open {
-			s.Guards = append(s.Guards, slices.DeleteFunc(o.waits, func(w guard.Wait) bool { return slices.Contains(s.Guards, w) })...)
-		}
-		if item.Kind == store.File {
-			log, err := r.logOf(ctx, item.Tenant, item.Name)
-			if err = errors.Join(err, s.addLog(log)); err != nil {
+		if _, known := cleanings[item.Tenant]; !known {
+			if cleanings[item.Tenant], err = r.cleaningOf(ctx, item.Tenant); err != nil {
 				return nil, err
 			}
 		}
-		s.Next = nextStep(s, open)
-		stories[i] = s
+		if stories[i], err = r.story(ctx, x, item, states[i], cleanings[item.Tenant]); err != nil {
+			return nil, err
+		}
+		for _, hold := range holds {
+			stories[i].Timeline = append(stories[i].Timeline, holdMoments(hold, item, states[i])...)
+		}
+		inTimeOrder(stories[i].Timeline)
 	}
 	return stories, nil
+}
+
+func (r *Reporter) story(ctx context.Context, x *Explanation, item *store.Item, st state.State, c cleaning) (Story, error) {
+	open, err := r.foresee(ctx, x, item, st)
+	if err != nil {
+		return Story{}, err
+	}
+	s := Story{Ref: item.Ref, Status: st.Status, ProjectID: st.ProjectID, DeletedAt: st.DeletedAt,
+		PurgeAfter: st.PurgeAfter, PurgedAt: st.PurgedAt, Timeline: timeline(item, st), Guards: []guard.Wait{},
+		Steps: []Step{}, unnamed: unnamed(st), versions: st.Versions, keyless: c.tookKeyless(item, st)}
+	if s.keyless {
+		s.Artifacts, open = c.fatesOfKeyless(), nil
+	} else {
+		s.Artifacts = withOrigins(c.overrule(fates(st, open)), item, st)
+	}
+	r.label(s.Artifacts, item.Kind)
+	if err := r.addHolders(ctx, &s, x.At); err != nil {
+		return s, err
+	}
+	if x.Key != "" {
+		s.Artifacts = slices.DeleteFunc(s.Artifacts, func(f Fate) bool { return !overlap(f.Place, x.place()) })
+	} else if x.Verify && item.Kind != store.Tenant {
+		r.probeFates(ctx, s.Artifacts)
+	}
+	s.addGuards(open)
+	for _, a := range st.Abandoned {
+		s.Abandoned = append(s.Abandoned, Abandonment{At: a.By.Time().UTC(), Cleanup: a.Part, Note: a.By.Reason})
+	}
+	if item.Kind == store.File {
+		log, err := r.logOf(ctx, item.Tenant, item.Name)
+		if err = errors.Join(err, r.addLog(&s, log)); err != nil {
+			return s, err
+		}
+	}
+	return s, s.addNext(open, st)
+}
+
+// addGuards names the pass that a guard holds, unless that is the purge itself.
+func (s *Story) addGuards(open []*outlook) {
+	for _, o := range open {
+		if o.Plan.Pass == store.Second && !o.due {
+			s.secondPass = o.Deadline
+		}
+		for _, w := range o.waits {
+			if o.Plan.Pass != store.Main && w.Reason != guard.Referenced {
+				w.Detail = "for " + passNames[o.Plan.Pass] + ": " + w.Detail
+			}
+			if !slices.Contains(s.Guards, w) {
+				s.Guards = append(s.Guards, w)
+			}
+		}
+	}
 }
 
 func unnamed(st state.State) bool {
@@ -135,7 +197,7 @@ var passes = map[store.Pass]string{
 	store.Second:   "a second pass, for what a transcoder wrote late",
 	store.Late:     "for artifacts that were named after the purge",
 	store.Leftover: "for what was kept while something else named it",
-	store.Retry:    "for what was kept as rewritten, with a later cut-off",
+	store.Retry:    "a retry pass, for what was kept as rewritten, with a later cut-off",
 }
 
 func passOf(part string) store.Pass {
@@ -194,6 +256,9 @@ func describeFact(f store.Fact, withKey bool) string {
 		say(true, "grace "+events.Duration(*f.Grace).String())
 	}
 	say(!f.PurgeAfter.IsZero(), "purge after "+stamp(f.PurgeAfter))
+	say(f.Subject == events.SubjectCleanupExpedited, "an operator ended the grace period")
+	say(!f.WrittenBefore.IsZero(), "also for what was written before "+stamp(f.WrittenBefore))
+	say(f.Subject == events.SubjectCleanupAbandoned, "an operator closed the cleanup without a delete: "+f.Reason)
 	say(f.Erase, "erase every version")
 	say(f.Shares, "with its shares")
 	say(f.Stored.Sub(f.Time()) > time.Minute, "stored "+stamp(f.Stored))
@@ -206,7 +271,7 @@ func (r *Reporter) logOf(ctx context.Context, tenant, fileID string) ([]store.Au
 }
 
 // addLog adds what only the audit log knows of a file.
-func (s *Story) addLog(log []store.AuditRow) error {
+func (r *Reporter) addLog(s *Story, log []store.AuditRow) error {
 	for _, row := range slices.Backward(log) {
 		d, err := row.Details()
 		if err != nil {
@@ -216,11 +281,9 @@ func (s *Story) addLog(log []store.AuditRow) error {
 		switch {
 		case d.Outcome != nil:
 			if i := slices.IndexFunc(s.Timeline, func(m Moment) bool { return m.part == d.Cleanup && m.What == row.Action }); i >= 0 {
-				s.Timeline[i].Detail = strings.TrimSuffix(english.Plural(int(d.ObjectsDeleted), "object", "")+" deleted, "+s.Timeline[i].Detail, ", ")
+				s.Timeline[i].Detail = strings.TrimSuffix(r.describeDeletes(d)+", "+s.Timeline[i].Detail, ", ")
 			}
 			continue
-		case d.HoldID != "":
-			m.Detail = strings.TrimSuffix("hold "+d.HoldID+": "+d.Reason, ": ")
 		case d.ShareID != "":
 			m.Detail = "share " + d.ShareID
 		case d.DeadLetter != 0:
@@ -237,8 +300,19 @@ func (s *Story) addLog(log []store.AuditRow) error {
 		}
 		s.Timeline = append(s.Timeline, m)
 	}
-	inTimeOrder(s.Timeline)
 	return nil
+}
+
+// describeDeletes claims no more than a purge knew: with unique_keys it saw neither the objects nor their sizes.
+func (r *Reporter) describeDeletes(d store.Detail) string {
+	if !r.Buckets[d.Bucket].UniqueKeys || d.ObjectsDeleted == 0 {
+		return english.Plural(int(d.ObjectsDeleted), "object", "") + " deleted"
+	}
+	said := english.Plural(int(d.ObjectsDeleted), "key", "") + " deleted, with no look at whether each existed"
+	if d.SizeBytes != nil {
+		said += fmt.Sprintf(", %d bytes declared", *d.SizeBytes)
+	}
+	return said
 }
 
 // Title names the item for a reader.
@@ -262,6 +336,9 @@ func (s Story) Why() string {
 	var reasons []string
 	for _, w := range s.Guards {
 		reasons = append(reasons, w.Reason)
+	}
+	if len(s.Abandoned) > 0 {
+		reasons = append(reasons, guard.Abandoned)
 	}
 	for _, f := range s.Artifacts {
 		if f.Fate == fateKept {

@@ -3,17 +3,14 @@ package report
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/reaper/reaper/handlers/internal/evidence"
 	"github.com/reaper/reaper/handlers/internal/ledger"
-	"github.com/reaper/reaper/handlers/internal/state"
 	"github.com/reaper/reaper/store"
-	"github.com/reaper/reaper/store/blob"
 )
 
 // Whole is the state of everything that one tenant or project has. No list in it is nil.
@@ -26,15 +23,6 @@ type Whole struct {
 	NotGone []Story `json:"not_gone"`
 	// Buckets is empty unless storage was asked.
 	Buckets []Holding `json:"buckets"`
-}
-
-// Holding is what a bucket holds of a tenant: in its namespace, or where
-// tenants share one, at the places that the tenant's events named.
-type Holding struct {
-	Bucket    string  `json:"bucket"`
-	Namespace string  `json:"namespace"`
-	Shared    bool    `json:"shared"`
-	Stored    *Stored `json:"stored"`
 }
 
 // maxNotGone bounds the stories in a tenant's report; the census counts all.
@@ -69,150 +57,221 @@ func (r *Reporter) explainScope(ctx context.Context, x *Explanation) error {
 	if err != nil {
 		return err
 	}
-	notGone, err := r.DB.NotGoneIn(ctx, scope, store.Ref{}, maxNotGone+1)
+	notGone, keyless, err := r.notGone(ctx, scope, w.Census)
 	if err != nil {
 		return err
 	}
 	if len(notGone) > maxNotGone {
-		notGone, x.Notes = notGone[:maxNotGone], append(x.Notes, fmt.Sprintf("Only the first %d things that are not gone are listed.", maxNotGone))
+		notGone = notGone[:maxNotGone]
+		x.Notes = append(x.Notes, fmt.Sprintf("Only the first %d things that are not gone are listed.", maxNotGone))
+	}
+	if keyless > 0 {
+		x.Notes = append(x.Notes, fmt.Sprintf("No event named the key of %s, which the counts show as unregistered. "+
+			"The tenant's purge emptied every folder in which one can have been.", english.Plural(int(keyless), "file", "")))
 	}
 	if w.NotGone, err = r.stories(ctx, x, notGone); err != nil {
 		return err
 	}
 	if x.Verify {
-		if w.Buckets, err = r.holdings(ctx, x.Tenant); err != nil {
+		if w.Buckets, err = r.holdings(ctx, scope); err != nil {
 			return err
 		}
 	}
-	w.Census, w.Waiting, w.Holds = append([]store.KindCount{}, w.Census...), append([]store.Tally{}, w.Waiting...), append([]store.Hold{}, w.Holds...)
+	w.Census = append([]store.KindCount{}, w.Census...)
+	w.Waiting = append([]store.Tally{}, w.Waiting...)
+	w.Holds = append([]store.Hold{}, w.Holds...)
 	x.Whole = w
-	x.Verdict, x.Summary = judgeTenant(x.Stories, w, owed)
+	x.Verdict, x.Summary = judgeScope(scopeCase{Whole: w, kind: self.Kind, own: x.Stories, owed: owed, keyless: keyless,
+		shared: r.sharedBuckets()})
+	if x.Verdict == Remains {
+		x.followHoldings()
+	}
 	return nil
 }
 
-func (r *Reporter) holdings(ctx context.Context, tenant string) ([]Holding, error) {
-	holdings, shared := []Holding{}, map[string]*Stored{}
+func (r *Reporter) sharedBuckets() []string {
+	var names []string
 	for _, b := range r.Layout {
-		holding := Holding{Bucket: b.Name, Namespace: b.Folder(tenant), Shared: b.Shared(), Stored: &Stored{}}
 		if b.Shared() {
-			shared[b.Name] = holding.Stored
-		} else {
-			holding.Stored = r.probe(ctx, store.Artifact{Place: store.Place{Bucket: b.Name, Key: holding.Namespace, Prefix: true}})
-			holding.Stored.add(openUploads(ctx, r.Buckets[b.Name], holding.Namespace))
+			names = append(names, b.Name)
 		}
-		holdings = append(holdings, holding)
 	}
-	if len(shared) == 0 {
-		return holdings, nil
-	}
-	return holdings, ledger.EachState(ctx, r.DB, store.Scope{Tenant: tenant}, func(_ []*store.Item, states []state.State) error {
-		var page []Fate
-		seen := map[store.Artifact]bool{}
-		for _, st := range states {
-			if unnamed(st) {
-				for _, stored := range shared {
-					stored.Error = noKeys
-				}
-			}
-			var plans []store.Plan
-			for _, life := range st.Lives {
-				plans = append(plans, life.Plan)
-			}
-			for _, c := range st.Cleanups {
-				plans = append(plans, c.Plan)
-			}
-			for _, d := range st.Done {
-				plans = append(plans, d.Plan)
-			}
-			for _, plan := range plans {
-				for _, a := range owned(plan) {
-					if shared[a.Bucket] != nil && !seen[a] {
-						seen[a], page = true, append(page, Fate{Artifact: a})
-					}
-				}
-			}
-		}
-		r.probeFates(ctx, page)
-		for _, f := range page {
-			shared[f.Bucket].add(f.Stored)
-		}
-		return nil
-	})
+	return names
 }
 
-// openUploads counts the unfinished multipart uploads under a folder, whose parts no listing shows.
-func openUploads(ctx context.Context, b evidence.Bucket, folder string) *Stored {
-	var s Stored
-	for page, err := range b.Store.Uploads(ctx) {
-		if err != nil && !errors.Is(err, blob.ErrUnsupported) {
-			s.Error = err.Error()
+// notGone returns the first items of a scope that are not gone, and one more if there is one. It passes over those
+// that went with the tenant's namespaces: it takes them out of the census's Remains, or counts them as keyless.
+func (r *Reporter) notGone(
+	ctx context.Context, scope store.Scope, census []store.KindCount,
+) (first []*store.Item, keyless int64, err error) {
+	c, err := r.cleaningOf(ctx, scope.Tenant)
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(c.namespaces) == 0 {
+		first, err = r.DB.NotGoneIn(ctx, scope, store.Ref{}, maxNotGone+1)
+		return first, 0, err
+	}
+	const page = 1000
+	for after := (store.Ref{}); ; {
+		items, err := r.DB.NotGoneIn(ctx, scope, after, page)
+		if err != nil {
+			return nil, 0, err
 		}
-		for _, u := range page {
-			// Some releases of MinIO list every bucket's uploads, so each is asked for by its id.
-			if strings.HasPrefix(u.Key, folder) {
-				if err := s.count(ctx, b, store.Artifact{Place: store.Place{Key: u.Key}, Role: store.Multipart, UploadID: u.ID}); err != nil {
-					s.Error = err.Error()
-				}
+		states, err := ledger.StatesOf(ctx, r.DB, items)
+		if err != nil {
+			return nil, 0, err
+		}
+		for i, item := range items {
+			after = item.Ref
+			switch {
+			case c.tookKeyless(item, states[i]):
+				keyless++
+			case c.tookRest(states[i]):
+				forgetRemains(census, item)
+			case len(first) <= maxNotGone:
+				first = append(first, item)
 			}
 		}
-	}
-	return &s
-}
-
-func (s *Stored) add(o *Stored) {
-	s.Objects, s.Bytes, s.DeleteMarkers = s.Objects+o.Objects, s.Bytes+o.Bytes, s.DeleteMarkers+o.DeleteMarkers
-	s.Versions, s.VersionBytes = s.Versions+o.Versions, s.VersionBytes+o.VersionBytes
-	s.SoftDelete = s.SoftDelete || o.SoftDelete
-	if o.Error != "" {
-		s.Error = o.Error
+		if len(items) < page {
+			return first, keyless, nil
+		}
 	}
 }
 
-// judgeTenant says gone only if the tenant's namespaces were cleaned, or storage shows them empty.
-func judgeTenant(own []Story, w *Whole, owed bool) (Verdict, string) {
-	counts, remains := map[store.Status]int64{}, int64(0)
-	for _, c := range w.Census {
-		counts[c.Status], remains = counts[c.Status]+c.Count, remains+c.Remains
+func forgetRemains(census []store.KindCount, item *store.Item) {
+	for i, c := range census {
+		if item.Remains && c.Kind == item.Kind && c.Status == item.Status && c.Remains > 0 {
+			census[i].Remains--
+		}
 	}
-	var status store.Status
+}
+
+// followHoldings leads from what storage still holds to its removal: by the story of the
+// namespace's purge if there is one, and else by a question about each key.
+func (x *Explanation) followHoldings() {
+	for _, b := range x.Whole.Buckets {
+		if f := x.cleanedNamespace(b.Bucket); f != nil {
+			f.Stored = b.Stored
+			continue
+		}
+		for _, key := range b.Stored.Keys {
+			x.Steps = append(x.Steps, Step{Text: "To see why " + key + " is there",
+				Command: Question{Bucket: b.Bucket, Key: key}.verifying()})
+		}
+	}
+}
+
+// cleanedNamespace is nil unless the tenant is deleted, and its folder in a bucket was purged.
+func (x *Explanation) cleanedNamespace(bucket string) *Fate {
+	for _, s := range x.Stories {
+		for i, f := range s.Artifacts {
+			if f.Namespace && f.Bucket == bucket && f.Fate == fateDeleted && f.Prefix && !s.DeletedAt.IsZero() {
+				return &s.Artifacts[i]
+			}
+		}
+	}
+	return nil
+}
+
+// scopeCase is all that the verdict on a tenant or project rests on.
+type scopeCase struct {
+	*Whole
+	kind store.Kind
+	// own has the story of the scope's own deletion, if any event is about it.
+	own  []Story
+	owed bool
+	// keyless counts the files that wait for a key, but went with the tenant's namespaces.
+	keyless int64
+	// shared names the buckets in which tenants share a namespace.
+	shared []string
+}
+
+// judgeScope calls a tenant gone only if its namespaces were cleaned, or storage shows them empty.
+func judgeScope(c scopeCase) (Verdict, string) {
+	counts := map[store.Status]int64{}
+	var remains, abandoned int64
+	for _, n := range c.Census {
+		counts[n.Status] += n.Count
+		remains += n.Remains
+		abandoned += n.Abandoned
+	}
+	var own Story
+	if len(c.own) > 0 {
+		own = c.own[0]
+	}
 	var l left
-	for _, s := range own {
-		status = s.Status
-		for _, f := range s.Artifacts {
-			l.add(f)
-		}
+	for _, f := range own.Artifacts {
+		l.add(f)
 	}
-	deleted := len(own) > 0 && !own[0].DeletedAt.IsZero()
+	deleted := !own.DeletedAt.IsZero()
 	var reasons []string
-	for _, t := range w.Waiting {
+	for _, t := range c.Waiting {
 		reasons = append(reasons, fmt.Sprintf("%s (%d)", t.Reason, t.Count))
 	}
-	switch open := counts[store.SoftDeleted] + counts[store.Purging]; {
+	open := counts[store.SoftDeleted] + counts[store.Purging] - abandoned - c.keyless
+	switch {
 	case !deleted && counts[store.Active] > 0:
-		return Active, fmt.Sprintf("Not deleted. The tenant has %s in use, and %d waiting to be purged.", english.Plural(int(counts[store.Active]), "item", ""), open)
-	case open+counts[store.Active] > 0, deleted && status != store.Purged, owed, l.waiting > 0:
+		return Active, fmt.Sprintf("Not deleted. The %s has %s in use, and %d waiting to be purged.",
+			c.kind, english.Plural(int(counts[store.Active]), "item", ""), open)
+	case open+counts[store.Active] > 0, deleted && own.Status != store.Purged && !own.isAbandoned(), c.owed, l.waiting > 0:
 		return Waiting, "Not gone yet. Open cleanups: " + cmp.Or(strings.Join(reasons, ", "), "none so far") + "."
 	}
+	stories := slices.Concat(c.own, c.NotGone)
+	if i := slices.IndexFunc(stories, Story.isAbandoned); i >= 0 {
+		return abandonedVerdict(stories[i])
+	} else if abandoned > 0 {
+		return Remains, "Not entirely gone. An operator abandoned " + english.Plural(int(abandoned), "cleanup", "") + "."
+	}
 	softDelete := false
-	for _, b := range w.Buckets {
+	for _, b := range c.Buckets {
 		softDelete = softDelete || b.Stored.SoftDelete
-		if b.Stored.Error != "" {
+		switch {
+		case b.Stored.Error != "":
 			return Unverified, fmt.Sprintf("Storage could not say what bucket %s holds: %s", b.Bucket, b.Stored.Error)
-		} else if !b.Stored.Empty() {
+		case len(b.Stored.Keys) > 0:
+			return Remains, fmt.Sprintf("Not entirely gone. Bucket %s still holds %s: %s.", b.Bucket, b.Stored, b.Stored.sample())
+		case !b.Stored.Empty():
 			return Remains, fmt.Sprintf("Not entirely gone. Bucket %s still holds %s.", b.Bucket, b.Stored)
 		}
 	}
+	verified := len(c.Buckets) > 0
 	switch {
-	case len(own)+len(w.Census) == 0:
-		return Unknown, "Reaper has applied no event that registers or deletes anything of this tenant."
+	case len(c.own)+len(c.Census) == 0:
+		return Unknown, fmt.Sprintf("Reaper has applied no event that registers or deletes anything of this %s.", c.kind)
+	case c.kind == store.Project && len(c.Census) == 0:
+		return Unknown, "No applied event gives this project a file, so its deletion removed nothing. Check its id."
 	case softDelete:
-		return Remains, "Not entirely gone. Storage lists nothing of this tenant, but may hold soft-deleted copies."
-	case len(w.Buckets) > 0:
-		return Gone, "Gone. Storage holds no object or version of this tenant."
+		return Remains, fmt.Sprintf("Not entirely gone. Storage lists nothing of this %s, but may hold soft-deleted copies.", c.kind)
+	case verified:
 	case remains > 0 || l.kept+l.versions > 0:
 		return Remains, "Not entirely gone. Every purge has finished, but some kept an object or may have left versions."
-	case !deleted:
+	case !deleted && c.kind == store.Tenant:
 		return Remains, "Everything that events named is purged. The tenant itself is not deleted, so its namespace may hold more."
 	}
-	return Gone, "Gone. Everything that events named is purged, and the tenant's own namespaces were cleaned."
+	return Gone, "Gone. " + c.grounds(own, verified)
+}
+
+// grounds says what a verdict of gone rests on, and what it cannot cover.
+func (c scopeCase) grounds(own Story, verified bool) string {
+	said := "Everything that events named is purged."
+	if verified {
+		said = "Storage holds no object or version at the keys that events named."
+	}
+	cleaned := slices.ContainsFunc(own.Artifacts, func(f Fate) bool { return f.Namespace })
+	switch {
+	case c.kind == store.Project:
+		return said + " A project has no folder of its own, so objects that no event named cannot be checked."
+	case verified && len(c.shared) == 0:
+		return "Storage holds no object or version of this tenant."
+	case verified && len(c.shared) < len(c.Buckets):
+		said += " The tenant's own namespaces are empty."
+	case !verified && cleaned:
+		said += " The tenant's own namespaces were cleaned."
+	}
+	if len(c.shared) > 0 {
+		said += " Tenants share the namespace in " + english.WordSeries(c.shared, "and") +
+			", so objects there that no event named cannot be checked."
+	}
+	return said
 }

@@ -37,6 +37,8 @@ const noKeys = "a purge is known only from its receipt, so there are no keys to 
 type left struct {
 	inUse, waiting, kept, versions, stored int
 	failure                                string
+	// found are the first keys at which storage holds what should be gone.
+	found Stored
 }
 
 // add believes storage over the record, where storage was asked.
@@ -56,6 +58,7 @@ func (l *left) add(f Fate) {
 		l.kept++
 	case f.Stored != nil:
 		l.stored++
+		l.found.add(f.Stored)
 	case f.Versions:
 		l.versions++
 	}
@@ -65,9 +68,11 @@ func (l *left) add(f Fate) {
 func (l left) afterPurge(verified bool) (Verdict, string) {
 	var said []string
 	if l.kept > 0 {
-		said = append(said, "kept "+english.Plural(l.kept, "artifact", ""))
+		said = append(said, "it kept "+english.Plural(l.kept, "artifact", ""))
 	}
-	if l.stored > 0 {
+	if len(l.found.Keys) > 0 {
+		said = append(said, "storage holds "+l.found.sample())
+	} else if l.stored > 0 {
 		said = append(said, "storage still holds objects or versions of "+english.Plural(l.stored, "artifact", ""))
 	}
 	if l.versions > 0 {
@@ -81,10 +86,14 @@ func (l left) afterPurge(verified bool) (Verdict, string) {
 	case verified:
 		return Gone, "Gone. Storage holds no object or version of it."
 	}
-	return Gone, "Gone. Storage confirmed every delete, and nothing was kept."
+	return Gone, "Gone. Every delete was confirmed, and nothing was kept."
 }
 
 func waitingFor(s Story) string {
+	work := "The purge of " + s.Title()
+	if s.pass != "" && s.pass != store.Main {
+		work = "For " + s.Title() + ", " + passNames[s.pass]
+	}
 	var reasons []string
 	for _, w := range s.Guards {
 		if !slices.Contains(reasons, w.Reason) {
@@ -92,9 +101,25 @@ func waitingFor(s Story) string {
 		}
 	}
 	if len(reasons) == 0 {
-		return fmt.Sprintf("Not gone yet. The purge of %s is due or under way.", s.Title())
+		return fmt.Sprintf("Not gone yet. %s is due or under way.", work)
 	}
-	return fmt.Sprintf("Not gone yet. The purge of %s waits for: %s.", s.Title(), strings.Join(reasons, ", "))
+	return fmt.Sprintf("Not gone yet. %s waits for: %s.", work, strings.Join(reasons, ", "))
+}
+
+// abandonedVerdict holds whatever storage says: nobody deleted what was abandoned.
+func abandonedVerdict(s Story) (Verdict, string) {
+	return Remains, fmt.Sprintf("Not entirely gone. An operator abandoned the cleanup of %s without a delete, and noted: %s",
+		s.Title(), strings.TrimSuffix(s.Abandoned[0].Note, ".")+".")
+}
+
+// finalWords are what the stories add to a verdict of gone.
+func finalWords(stories []Story) string {
+	for _, s := range stories {
+		if !s.secondPass.IsZero() {
+			return " At " + stamp(s.secondPass) + " a second pass over its prefixes deletes what a transcoder writes late."
+		}
+	}
+	return ""
 }
 
 // judgeStories gives the verdict on a file, whose own story comes first.
@@ -116,9 +141,12 @@ func judgeStories(stories []Story, verified bool) (Verdict, string) {
 		} else if s.unnamed && verified {
 			l.failure = noKeys
 		}
-		if l.waiting > 0 || s.Status == store.SoftDeleted || s.Status == store.Purging {
+		if l.waiting > 0 || s.awaitsPurge() {
 			return Waiting, waitingFor(s)
 		}
+	}
+	if i := slices.IndexFunc(stories, Story.isAbandoned); i >= 0 {
+		return abandonedVerdict(stories[i])
 	}
 	switch {
 	case l.inUse > 0 && stories[0].Kind == store.File:
@@ -128,23 +156,45 @@ func judgeStories(stories []Story, verified bool) (Verdict, string) {
 	case stories[0].Kind != store.File:
 		return Unknown, "No event has registered or deleted the file itself. Its uploads and failed transcodes are dealt with."
 	}
-	return l.afterPurge(verified)
+	verdict, summary := l.afterPurge(verified)
+	switch {
+	case verdict != Gone:
+		return verdict, summary
+	case stories[0].keyless:
+		return Gone, "Gone. No event named its key, but its tenant's purge emptied every folder in which it can have been."
+	}
+	return Gone, summary + finalWords(stories)
+}
+
+func (s Story) isAbandoned() bool { return len(s.Abandoned) > 0 }
+
+// awaitsPurge reports whether the item is deleted, and its own purge is still to finish.
+func (s Story) awaitsPurge() bool {
+	closed := s.keyless || s.isAbandoned() && s.pass != store.Main
+	return (s.Status == store.SoftDeleted || s.Status == store.Purging) && !closed
 }
 
 // judgeKey weighs everything that named a key. Of the finished purges, the latest has the last word.
-func judgeKey(asked store.Place, stories []Story, who guard.Referrer, stored *Stored) (Verdict, string) {
+func judgeKey(asked store.Place, stories []Story, holders []Holder, stored *Stored) (Verdict, string) {
 	var last *Fate
-	var waiting *Story
+	var waiting, abandoned *Story
+	named := false
 	var l left
 	unnamed := "No applied event names this key."
 	for i, s := range stories {
 		for j, f := range s.Artifacts {
+			// A namespace holds any key that one can type.
+			named = named || f.Role != store.Multipart && f.Fate != fateSpared &&
+				(!f.Namespace || f.Fate == fateKept || covers(asked, f.Place))
+			if f.Reason == guard.Abandoned {
+				abandoned = &stories[i]
+			}
 			switch {
 			case f.Role == store.Multipart:
 			case f.Fate == fateSpared:
-				unnamed = "No event that stands gives this key to anything."
+				unnamed = "No event that stands gives this key to anything. Reaper will not delete it with " + s.LongTitle() + "."
 			case f.Fate == fateInUse:
-				return Active, fmt.Sprintf("Not deleted. It belongs to %s of tenant %s.", s.Title(), s.Tenant)
+				return Active, fmt.Sprintf("Not deleted. It belongs to %s.", s.LongTitle())
 			case f.Fate == fateWaiting || f.Fate == fatePurging || f.At.IsZero() && f.Fate == fateKept:
 				waiting = cmp.Or(waiting, &stories[i])
 			case !covers(f.Place, asked):
@@ -156,22 +206,31 @@ func judgeKey(asked store.Place, stories []Story, who guard.Referrer, stored *St
 			}
 		}
 	}
+	byApplication := slices.ContainsFunc(holders, func(h Holder) bool { return h.Tenant == "" })
 	switch {
-	case who.Queried:
-		return Active, "In use. A references query names it."
-	case who.Pinned:
-		return Active, "In use. It is pinned."
+	case byApplication:
+		return Active, "In use by " + describeHolders(holders) + "."
 	case waiting != nil:
 		return Waiting, waitingFor(*waiting)
-	case who.ItemID != 0:
-		return Active, "In use. A file or an open upload names it."
+	case abandoned != nil && (last == nil || last.Reason == guard.Abandoned):
+		return abandonedVerdict(*abandoned)
+	case len(holders) > 0:
+		return Active, "In use by " + describeHolders(holders) + "."
 	case last == nil && stored == nil:
 		return Unknown, unnamed
 	case last == nil:
 		return Unknown, unnamed + " In storage: " + stored.String() + "."
 	}
-	final := *last
-	final.Stored = stored
-	l.add(final)
-	return l.afterPurge(stored != nil)
+	last.Stored = stored
+	l.add(*last)
+	verdict, summary := l.afterPurge(stored != nil)
+	switch {
+	case !named && (stored == nil || stored.Empty()):
+		return Unknown, unnamed + " Its tenant's namespace was cleaned at " + stamp(last.At) + "."
+	case verdict != Gone:
+		return verdict, summary
+	case stored == nil && last.Place != asked:
+		summary = "Gone. The folder " + last.Key + " was emptied. Reaper does not record which keys it held."
+	}
+	return Gone, summary + finalWords(stories)
 }
