@@ -66,14 +66,19 @@ func TestVerifyUploadsAndTranscodes(t *testing.T) {
 	upload := w.bucket.StartMultipart("t1/a", 1)
 	w.bucket.Put("t1/tmp/u1", "t1/out/try1/0.ts")
 	tick()
-	w.publish("upload.abandoned", `"upload_id":"u1","file_id":"f1","key":"t1/a","multipart_id":%q,"staging_key":"t1/tmp/u1"`, upload)
+	w.publish("upload.started", `"upload_id":"u1","file_id":"f1","key":"t1/a","multipart_id":%q,"staging_key":"t1/tmp/u1",`+
+		`"reserved_bytes":5`, upload)
+	w.publish("upload.abandoned", `"upload_id":"u1"`)
 	w.publish("transcode.failed", `"file_id":"f1","attempt_id":"try1","outputs":[{"prefix":"t1/out/try1"}]`)
 	w.publish("file.deleted", `"file_id":"f1","key":"t1/v"`)
 	w.applied()
 	objects := func(verdict handlers.Verdict, want ...string) handlers.Explanation {
 		t.Helper()
 		x := w.explain(verified(aboutFile("f1")), verdict)
-		artifacts := slices.Concat(x.Stories[1].Artifacts, x.Stories[2].Artifacts)
+		var artifacts []handlers.Fate
+		for _, s := range x.Stories[1:] {
+			artifacts = append(artifacts, s.Artifacts...)
+		}
 		wantEach(t, artifacts, func(f handlers.Fate) string { return fmt.Sprint(f.Role, " ", f.Tag(), " ", f.Stored.Objects) }, want...)
 		return x
 	}
