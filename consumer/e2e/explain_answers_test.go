@@ -337,6 +337,8 @@ func TestExplainExpeditedRetriedAndAbandonedCleanups(t *testing.T) {
 	wantEach(t, timelineOf(x.Stories[0], "cleanup."), strings.TrimSpace,
 		"cleanup.abandoned an operator closed the cleanup without a delete: no access")
 	w.follow(x.Stories[0].Steps[0])
-	w.awaitStatus("stuck", "purged")
-	w.explain(verified(aboutFile("stuck")), handlers.Gone)
+	w.await("the step has removed the object", func() bool { return !w.bucket.Has("t1/stuck") })
+	w.explain(verified(aboutFile("stuck")), handlers.Remains)
+	w.follow(w.ask(aboutFile("keyless")).Stories[0].Steps[0])
+	w.awaitWait("keyless", "unregistered")
 }

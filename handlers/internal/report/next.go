@@ -58,10 +58,13 @@ func (s *Story) addNext(open []*outlook, st state.State) error {
 		s.suggest("Only if the bytes were merely copied, as in a move to another bucket, "+
 			"delete them; TIME is when the copy ended", reaper("purge").about(s.Ref).with("--written-before", "TIME"))
 	}
-	if len(s.Abandoned) > 0 {
+	switch {
+	case !s.isAbandoned():
+		return nil
+	case s.Status == store.SoftDeleted:
 		return s.reopen()
 	}
-	return nil
+	return s.deleteByKey()
 }
 
 // await speaks of one open cleanup.
@@ -185,7 +188,27 @@ func (s *Story) suggestResume(w guard.Wait) {
 	}
 }
 
-// reopen gives the way out of an abandonment, which is another deletion.
+// deleteByKey gives the way out of a cleanup that was abandoned after the purge began, which no deletion reopens.
+func (s *Story) deleteByKey() error {
+	s.say("An operator abandoned its cleanup after the purge began, so its objects stay until an event names their keys.")
+	for _, f := range s.Artifacts {
+		if f.Reason != guard.Abandoned || f.Prefix || !f.Deletable() || len(s.Steps) >= maxSample {
+			continue
+		}
+		if err := s.suggestRemoval(f.Place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Story) suggestRemoval(p store.Place) error {
+	command, err := publishing(events.ObjectSuperseded{Meta: events.Meta{TenantID: s.Tenant}, Bucket: p.Bucket, Key: p.Key})
+	s.suggest("To delete "+p.Key+", after a grace period", command)
+	return err
+}
+
+// reopen gives the way out of a cleanup that was abandoned before the purge began, which is another deletion.
 func (s *Story) reopen() error {
 	s.say("An operator abandoned its cleanup, so Reaper does no more until it is deleted again.")
 	meta := events.Meta{TenantID: s.Tenant}
@@ -245,11 +268,9 @@ func (r *Reporter) addRemovals(ctx context.Context, s *Story, now time.Time) err
 			continue
 		}
 		s.say(p.Key + " is in storage after the purge, and stays until an event deletes it.")
-		command, err := publishing(events.ObjectSuperseded{Meta: events.Meta{TenantID: s.Tenant}, Bucket: p.Bucket, Key: p.Key})
-		if err != nil {
+		if err := s.suggestRemoval(p); err != nil {
 			return err
 		}
-		s.suggest("To delete "+p.Key+", after a grace period", command)
 	}
 	return nil
 }
