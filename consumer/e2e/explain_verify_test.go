@@ -112,7 +112,10 @@ func (w *world) dealFiles(random *rand.Rand, tenants []string) (claims []claim) 
 			places := []string{key, folder}
 			claims = append(claims, claim{handlers.Question{Tenant: tenant, FileID: id}, places},
 				claim{handlers.Question{Key: key}, places[:1]}, claim{handlers.Question{Key: folder + "0.ts"}, places[1:]})
-			history := random.IntN(10)
+			history := random.IntN(8)
+			if tenant == tenants[0] {
+				history = []int{0, 1, 2, 7}[n] // nothing holds these, so at least one tenant ends as gone
+			}
 			if history == 0 {
 				later = append(later, func() { publish("file.deleted", `"file_id":%q`, id) })
 				continue
@@ -120,7 +123,7 @@ func (w *world) dealFiles(random *rand.Rand, tenants []string) (claims []claim) 
 			projects[project] = append(projects[project], places...)
 			publish("file.created", `"file_id":%q,"project_id":%q,"key":%q,"derivatives":[{"prefix":%q}],"time":%s`,
 				id, project, key, folder, stamp(-2*time.Hour))
-			deletion := fmt.Sprintf(`"file_id":%q,"erase":%t`, id, random.IntN(4) > 0)
+			deletion := fmt.Sprintf(`"file_id":%q,"erase":%t`, id, tenant == tenants[0] || random.IntN(4) > 0)
 			switch history {
 			case 1:
 				continue
@@ -194,12 +197,12 @@ func TestEveryVerdictOfGoneHoldsAgainstTheBucket(t *testing.T) {
 			w.cfg.Buckets[0].Versions = "on_request"
 			w.start()
 			random := rand.New(rand.NewPCG(uint64(seed), 1))
-			tenants := numbered("n%d", 6)
+			tenants := numbered("n%d", 3)
 			claims, gone := w.dealFiles(random, tenants), map[string]int{}
 			w.holdAgainstBucket(claims, false, gone)
 
 			for _, tenant := range tenants {
-				if random.IntN(3) == 0 {
+				if tenant != tenants[0] && random.IntN(3) == 0 {
 					w.publish("project.deleted", `"tenant_id":%q,"project_id":"p0","erase":true`, tenant)
 				} else {
 					w.publish("tenant.deleted", `"tenant_id":%q,"erase":true`, tenant)
