@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reaper/reaper/consumer"
+	"github.com/reaper/reaper/consumer/internal/export"
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
 )
@@ -100,18 +101,11 @@ func auditCSV(w io.Writer) func([]store.AuditRow) error {
 				return fmt.Errorf("audit row %d: %w", r.ID, err)
 			}
 			records = append(records, []string{strconv.FormatInt(r.ID, 10), r.At.UTC().Format(time.RFC3339Nano),
-				cell(r.Action), cell(r.Tenant), cell(d.FileID), cell(r.EventID), strings.TrimSpace(detail.String())})
+				export.Cell(r.Action), export.Cell(r.Tenant), export.Cell(d.FileID), export.Cell(r.EventID),
+				strings.TrimSpace(detail.String())})
 		}
 		err := csv.NewWriter(w).WriteAll(records)
 		records = records[:0]
 		return err
 	}
-}
-
-// cell keeps users' text from being run by a spreadsheet or obeyed by a terminal.
-func cell(text string) string {
-	if text = escape(text); strings.IndexAny(strings.TrimLeft(text, " "), "=+-@") == 0 {
-		return "'" + text
-	}
-	return text
 }

@@ -3,11 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reaper/reaper/consumer"
+	"github.com/reaper/reaper/consumer/internal/export"
 	"github.com/reaper/reaper/store"
 )
 
@@ -16,12 +16,8 @@ var listedTable = table[store.Listed]{
 	cells: func(r store.Listed) []string {
 		return []string{r.Tenant, string(r.Kind), r.Name, r.Key, size(r.Bytes), when(r.Deadline), r.Reason, r.Detail}
 	},
-	fields: []string{"tenant_id", "kind", "name", "cleanup", "project_id", "bucket", "key", "bytes", "deadline",
-		"reason", "detail"},
-	record: func(r store.Listed) []string {
-		return []string{r.Tenant, string(r.Kind), r.Name, r.Part, r.ProjectID, r.Bucket, r.Key,
-			strconv.FormatInt(r.Bytes, 10), when(r.Deadline), r.Reason, r.Detail}
-	},
+	fields: export.Cleanups.Names,
+	record: export.Cleanups.Record,
 }
 
 func (a *app) listCommand() *cobra.Command {

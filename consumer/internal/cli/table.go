@@ -2,12 +2,13 @@ package cli
 
 import (
 	"bufio"
-	"encoding/csv"
 	"errors"
 	"io"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+
+	"github.com/reaper/reaper/consumer/internal/export"
 )
 
 // format is how rows are printed.
@@ -90,16 +91,5 @@ func (w *tableWriter[T]) writeLines(rows []T) error {
 }
 
 func (w *tableWriter[T]) writeCSV(rows []T) error {
-	var records [][]string
-	if !w.begun {
-		records = append(records, w.fields)
-	}
-	for _, r := range rows {
-		record := w.record(r)
-		for i := range record {
-			record[i] = cell(record[i])
-		}
-		records = append(records, record)
-	}
-	return csv.NewWriter(w.out).WriteAll(records)
+	return export.Columns[T]{Names: w.fields, Record: w.record}.Write(w.out, rows, !w.begun)
 }

@@ -48,6 +48,13 @@ func TestSearchLeadsToTheTimelineOnAPhone(t *testing.T) {
 	fits(".title + .card", "other/0123")
 	b.follow("nav a[href='/holds']")
 	fits(".rows", long)
+	b.follow(".rows .soft a")
+	fits(".list", long)
+	b.do(chromedp.Click(chromedp.CSS(".filters summary")))
+	b.follow(".fields button")
+	fits(".filters .tag", long)
+	b.follow("nav a[href='/report']")
+	fits(".accounts", long)
 
 	b.do(chromedp.Navigate(server.URL + "/search?q=" + url.QueryEscape(written+"?")))
 	if got := read(b, chromedp.Value(chromedp.CSS("input[name=q]"))); got != written+"?" {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"testing"
+	"time"
 
 	"github.com/reaper/reaper/handlers"
 	"github.com/reaper/reaper/store"
@@ -27,5 +28,19 @@ func TestShortCounts(t *testing.T) {
 		if got := short(n); got != want {
 			t.Errorf("%d is %q, want %q", n, got, want)
 		}
+	}
+}
+
+func TestReclaimedDaysAreGroupedIntoBars(t *testing.T) {
+	since := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	on := func(days int, measured, declared int64) store.ReclaimedDay {
+		return store.ReclaimedDay{Date: since.AddDate(0, 0, days), Reclaimed: store.Reclaimed{Measured: measured, Declared: declared}}
+	}
+	measured, declared := reclaimedCharts([]store.ReclaimedDay{on(0, 1<<20, 0), on(2, 1<<19, 0), on(3, 1, 0), on(29, 0, 4<<20)}, since, 30)
+	if b := measured.Bars; len(b) != 10 || b[0].Label != "1.5" || b[1].Label != "<0.1" || measured.Measure != "MiB in 3 days, UTC" {
+		t.Errorf("measured is %+v", measured)
+	}
+	if b := declared.Bars[9]; b.Height != plotHeight || b.Days != "from 2030-01-28" || declared.Sum != "4.0 MiB" {
+		t.Errorf("declared is %+v", declared)
 	}
 }

@@ -1,4 +1,4 @@
-// Package console serves the read-only web pages: an overview, dead letters, search and explain.
+// Package console serves the read-only web pages: an overview, lists, the report, search and explain.
 //
 // It is the service's own, not an API for other programs. It asks only consumer.Reports, and
 // imports the types of the layers below.
@@ -9,7 +9,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,8 +25,8 @@ const (
 	timeLimit = 20 * time.Second
 	// slots bounds the requests at work, as they share the pool of connections with the purge.
 	slots = 3
-	// A status report runs several queries at once, so the overview takes more than half and never runs twice.
-	overviewSlots = 2
+	// The overview and a list of cleanups run two queries at once, so they take more than half.
+	heavySlots = 2
 )
 
 type console struct {
@@ -35,14 +34,18 @@ type console struct {
 	log          zerolog.Logger
 	purgeEnabled bool
 	busy         *semaphore.Weighted
+	exporting    *semaphore.Weighted
 }
 
 // New returns the console for a listener that is bound to addr. It logs a warning if nobody can use it.
 func New(reports consumer.Reports, cfg config.Config, addr net.Addr, log zerolog.Logger) http.Handler {
-	c := &console{reports, log, cfg.Purge.Enabled, semaphore.NewWeighted(slots)}
+	c := &console{reports, log, cfg.Purge.Enabled, semaphore.NewWeighted(slots), semaphore.NewWeighted(1)}
 	mux := http.NewServeMux()
-	mux.Handle("/{$}", c.route(overviewSlots, c.overview))
+	mux.Handle("/{$}", c.route(heavySlots, c.overview))
 	mux.Handle("/dead-letters", c.route(1, c.deadLetters))
+	mux.Handle("/cleanups", c.route(heavySlots, c.cleanups))
+	mux.HandleFunc("/cleanups.csv", c.export)
+	mux.Handle("/report", c.route(1, c.report))
 	mux.Handle("/holds", c.route(1, c.holds))
 	mux.Handle("/search", c.route(1, c.search))
 	mux.Handle("/explain", c.route(1, c.explain))
@@ -58,13 +61,8 @@ func New(reports consumer.Reports, cfg config.Config, addr net.Addr, log zerolog
 // route gives a page its turn and its time limit. The answer is buffered, so a slow reader holds no slot.
 func (c *console) route(weight int64, answer func(*http.Request) (http.Handler, error)) http.Handler {
 	return http.TimeoutHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// A parameter that was dropped would turn a question about a file into one about its tenant.
-		if r.ParseForm() != nil {
-			badRequest("its query must be percent-encoded").ServeHTTP(w, r)
-			return
-		}
-		if !storable(r.Form) {
-			badRequest("no id or key holds NUL or invalid UTF-8").ServeHTTP(w, r)
+		if err := checkQuery(r); err != nil {
+			c.failure(r.Context(), err).ServeHTTP(w, r)
 			return
 		}
 		if c.busy.Acquire(r.Context(), weight) != nil {
@@ -80,14 +78,18 @@ func (c *console) route(weight int64, answer func(*http.Request) (http.Handler, 
 	}), timeLimit, tooSlow.html())
 }
 
-// storable reports whether Postgres would take every parameter as text. A search takes any, and finds nothing.
-func storable(query url.Values) bool {
-	for name := range query {
-		if value := query.Get(name); name != "q" && store.Text(value) != value {
-			return false
+func checkQuery(r *http.Request) error {
+	// A parameter that was dropped would turn a question about a file into one about its tenant.
+	if r.ParseForm() != nil {
+		return badRequest("its query must be percent-encoded")
+	}
+	for name := range r.Form {
+		// A search takes any text, and finds nothing for this.
+		if value := r.Form.Get(name); name != "q" && store.Text(value) != value {
+			return badRequest("no id or key holds NUL or invalid UTF-8")
 		}
 	}
-	return true
+	return nil
 }
 
 // failure keeps the database's own words, which name hosts and users, for the log.
@@ -95,8 +97,9 @@ func (c *console) failure(ctx context.Context, err error) problem {
 	if p, ok := errors.AsType[problem](err); ok {
 		return p
 	}
+	_, badSelector := errors.AsType[handlers.SelectorError](err)
 	switch {
-	case errors.Is(err, handlers.ErrQuestion):
+	case badSelector, errors.Is(err, handlers.ErrQuestion):
 		return badRequest(err.Error())
 	case ctx.Err() != nil:
 		return tooSlow

@@ -82,8 +82,15 @@ func (x explanation) Reasoning() string {
 	return strings.TrimPrefix(x.Summary, verdictWord(x.Verdict)+". ")
 }
 
-// Tallies is what waits of a whole tenant.
-func (x explanation) Tallies() tallies { return tallies{x.Whole.Waiting, x.At} }
+// Tallies is what waits of a whole tenant or project.
+func (x explanation) Tallies() tallies {
+	return tallies{Rows: x.Whole.Waiting, Now: x.At, Tenant: x.Tenant, ProjectID: x.ProjectID}
+}
+
+// FirstHolds is the holds that the page has room for.
+func (x explanation) FirstHolds() []store.Hold {
+	return x.Whole.Holds[:min(len(x.Whole.Holds), perPage)]
+}
 
 // story is a handlers.Story in its place on a page.
 type story struct {

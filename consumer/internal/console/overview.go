@@ -18,7 +18,9 @@ const (
 
 type overview struct {
 	consumer.Status
-	PurgeEnabled      bool
+	PurgeEnabled bool
+	// DueLink leads to the cleanups that Due counts.
+	DueLink           string
 	Purged, Due       chart
 	Letters, Blocking []store.Letter
 }
@@ -41,6 +43,9 @@ func (c *console) overview(r *http.Request) (http.Handler, error) {
 		return nil, err
 	}
 	o := overview{Status: status, PurgeEnabled: c.purgeEnabled, Letters: letters, Blocking: blocking}
+	// An address has whole seconds, so this rounds up.
+	dueBefore := status.At.Add(chartDays*day + time.Second)
+	o.DueLink = listLink(store.Selector{Reason: "grace", DueBefore: dueBefore})
 	o.Purged, o.Due = charts(activity)
 	return page[overview]{template: "overview", Title: "Overview", Data: o}, nil
 }
@@ -49,7 +54,10 @@ func (c *console) overview(r *http.Request) (http.Handler, error) {
 func (o overview) AllPaused() bool { return slices.Contains(o.Paused, events.AllTenants) }
 
 // Tallies is what waits in the whole deployment.
-func (o overview) Tallies() tallies { return tallies{o.Waiting, o.At} }
+func (o overview) Tallies() tallies { return tallies{Rows: o.Waiting, Now: o.At} }
+
+// KeptTallies is what ended with bytes left.
+func (o overview) KeptTallies() tallies { return tallies{Rows: o.Kept, Now: o.At} }
 
 // Fields is the unknown fields that the page has room for.
 func (o overview) Fields() []store.UnknownField {
@@ -73,6 +81,8 @@ func (o overview) Lags() (lags []lag) {
 type tallies struct {
 	Rows []store.Tally
 	Now  time.Time
+	// Tenant and ProjectID are the scope that was counted.
+	Tenant, ProjectID string
 }
 
 // Total adds up the counts and the bytes.

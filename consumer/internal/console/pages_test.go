@@ -65,12 +65,16 @@ func TestHostileTextStaysText(t *testing.T) {
 
 	letters := s.get("/dead-letters")
 	file := s.get(letters.link(hostile+"f")).expect(200, "Not gone yet", key, `event `+hostile+`\u202e`)
-	for _, a := range []answer{s.get("/"), letters, file, s.find(hostile), s.find(key), s.search(hostile + "?")} {
+	for _, a := range []answer{s.get("/"), letters, file, s.search(hostile), s.get(linkTo(hostile, "")), s.find(key), s.search(hostile + "?")} {
 		if a.expect(200, hostile).without("\u202e"); len(a.elements("img")) > 0 {
 			t.Errorf("text became markup in: %s", a.text())
 		}
 	}
-	s.get("/holds").expect(200, hostile)
+	for _, path := range []string{"/holds", waitingLink(hostile, "", ""), "/report?tenant=" + url.QueryEscape(hostile)} {
+		if a := s.get(path).expect(200, hostile); len(a.elements("img")) > 0 {
+			t.Errorf("text became markup in: %s", a.text())
+		}
+	}
 	s.get("/holds?tenant=%00").expect(400, "NUL")
 	s.get("/holds?page=0").expect(400, "page")
 	s.get("/explain?key=a&bucket="+url.QueryEscape("<img>")).expect(400, "<img>")
@@ -123,7 +127,8 @@ func TestNoDatabaseIsExplainedWithoutSecrets(t *testing.T) {
 		u.User = url.UserPassword("stranger", "hunter2")
 		c.Database.URL = u.String()
 	})
-	for _, path := range []string{"/", "/dead-letters", "/search?q=a", "/explain?tenant=t1"} {
+	for _, path := range []string{"/", "/dead-letters", "/search?q=a", "/explain?tenant=t1",
+		"/holds", "/cleanups", "/cleanups.csv", "/report"} {
 		empty.get(path).expect(503, "schema is missing", "reaper migrate")
 		refusing.get(path).expect(503, "database cannot be read").without("stranger", "hunter2", "127.0.0.1")
 	}

@@ -23,6 +23,8 @@ var (
 		"Postgres is unreachable or refused the query; Reaper's log says which. Check `database.url` with `reaper doctor`, then reload this page."}
 	noSchema = problem{http.StatusServiceUnavailable, "Reaper's schema is missing",
 		"The service creates it as it starts, so reload in a moment. If this stays, run `reaper migrate` to see why it cannot."}
+	exportBusy = problem{http.StatusServiceUnavailable, "Another export is running",
+		"The console makes one at a time. Try again when it has ended, or use `reaper list`."}
 	tooSlow = problem{http.StatusServiceUnavailable, "No answer in time",
 		"The console is busy, or the database or storage is slow. Reload in a moment, or use `reaper status` and `reaper explain`, which can take longer."}
 )

@@ -74,6 +74,11 @@ func (s *site) start() *site {
 	return s
 }
 
+// addBucket is a change for newSite.
+func addBucket(b *stacktest.TestBucket) func(*config.Config) {
+	return func(c *config.Config) { c.Buckets = append(c.Buckets, config.DefaultBucket(b.Name)) }
+}
+
 // event is the fields of any event, wrong ones included.
 type event map[string]string
 
@@ -81,7 +86,12 @@ func (s *site) publish(subject string, e event) {
 	s.t.Helper()
 	body, err := json.Marshal(e)
 	must(s.t, err)
-	s.db.MustExec(`SELECT reaper.enqueue($1, $2)`, subject, string(body))
+	s.enqueue(subject, string(body))
+}
+
+func (s *site) enqueue(subject, body string) {
+	s.t.Helper()
+	s.db.MustExec(`SELECT reaper.enqueue($1, $2)`, subject, body)
 }
 
 func (s *site) awaitCount(want int, rows string) {

@@ -1,8 +1,11 @@
 package console
 
 import (
+	"fmt"
+	"html/template"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode"
 
 	"github.com/reaper/reaper/consumer/internal/legible"
@@ -12,6 +15,15 @@ import (
 // It runs over the whole page, so that no field can be forgotten.
 func spellOut(html string) string {
 	return legible.SpellOut(html, func(r rune) bool { return r == '\n' || unicode.IsGraphic(r) })
+}
+
+// exactValue is a form field's value in character references, which spellOut leaves alone, so that it is sent back unchanged.
+func exactValue(text string) template.HTMLAttr {
+	var references strings.Builder
+	for _, r := range text {
+		fmt.Fprintf(&references, "&#%d;", r)
+	}
+	return template.HTMLAttr(`value="` + references.String() + `"`)
 }
 
 var spelled = regexp.MustCompile(`\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|[abfrtv])`)

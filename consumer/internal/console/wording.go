@@ -27,6 +27,8 @@ var meanings = map[string]string{
 	"needs_approval":   "Over a limit on purges. Check it, then run `reaper approve`.",
 	"object_lock":      "Storage has locked a version that must be erased.",
 	"storage_error":    "The last attempt failed. Reaper keeps trying.",
+	"rewritten":        "The key was written after its deletion, as when a bucket is copied, so the purge kept the object.",
+	"abandoned":        "An operator closed the cleanup with no delete. The bytes may still be stored.",
 	"referenced":       "Something else still names the object, or the query for that failed.",
 }
 
