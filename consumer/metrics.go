@@ -17,7 +17,7 @@ func (s *Service) gauges(ctx context.Context) telemetry.Status {
 		s.log.Warn().Err(err).Msg("the database did not answer a scrape; its gauges are left out")
 		return read
 	}
-	read.Database = &telemetry.Database{At: status.At, Waiting: status.Waiting, Backlogs: status.Backlogs,
-		Paused: status.Paused, Gaps: len(status.Gaps), CDN: status.CDN}
+	read.Database = &telemetry.Database{At: status.At, Waiting: status.Waiting, Kept: status.Kept,
+		Backlogs: status.Backlogs, Paused: status.Paused, Gaps: len(status.Gaps), CDN: status.CDN}
 	return read
 }

@@ -69,6 +69,10 @@ type Outcome struct {
 	KeptCount int    `json:"kept_count"`
 	// Recoverable is true whenever a version or an object remains, or may.
 	Recoverable bool `json:"recoverable"`
+	// FilesPurged and TotalObjectsDeleted are set for a project or tenant, and count what was purged in
+	// it since its deletion. The total has ObjectsDeleted in it, and what those other receipts counted.
+	FilesPurged         *int64 `json:"files_purged,omitzero"`
+	TotalObjectsDeleted *int64 `json:"total_objects_deleted,omitzero"`
 }
 
 // Kept is an object, or with Prefix a folder, that a guard spared.

@@ -152,7 +152,8 @@ func purgedItem(r events.Receipt) store.Ref {
 
 // purgeOf takes the careful reading of what a receipt does not say.
 func purgeOf(r events.Receipt, kind store.Kind) store.Purge {
-	p := store.Purge{Part: r.Data.Cleanup, ClaimedAt: r.Data.StartedAt.UTC(), FinishedAt: r.Time.UTC(), Versions: r.Data.Recoverable}
+	p := store.Purge{Part: r.Data.Cleanup, ClaimedAt: r.Data.StartedAt.UTC(), FinishedAt: r.Time.UTC(),
+		Versions: r.Data.Recoverable, Objects: r.Data.ObjectsDeleted}
 	// A scope's receipt also names what its members kept, which is theirs to clean.
 	if !kind.Wide() {
 		p.Kept = r.Data.Kept

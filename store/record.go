@@ -124,6 +124,8 @@ type Purge struct {
 	ClaimedAt  time.Time     `json:"claimed"`
 	FinishedAt time.Time     `json:"finished,omitzero"`
 	Kept       []events.Kept `json:"kept,omitempty"`
+	// Objects is how many it deleted. The first release did not record it.
+	Objects int64 `json:"objects,omitempty"`
 	// InUse says that a pin or a references query was among the reasons to keep.
 	InUse bool `json:"in_use,omitempty"`
 	// Versions says that what was deleted may live on as a version.

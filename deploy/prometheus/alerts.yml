@@ -110,6 +110,17 @@ groups:
           summary: A deleted file's, project's or tenant's id was given to something new.
           description: "`reaper explain` says whose id it is. To keep the new file, restore the file, project or tenant that was deleted; to let it go, delete it again."
 
+      # A name that is rightly in use again stays counted, so this watches for a rise.
+      - alert: ReaperBytesKept
+        expr: |
+          max by (job, reason) (reaper_kept_deletions)
+          > min by (job, reason) (min_over_time(reaper_kept_deletions[1d]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Deletions ended with their bytes left in storage.
+          description: Run `reaper list --reason {{ $labels.reason }}`. If a bucket was copied, `reaper purge --written-before` deletes what was kept as rewritten.
+
       - alert: ReaperCDNFailing
         expr: max by (job) (reaper_cdn_failing_requests) > 0
         for: 15m

@@ -228,3 +228,19 @@ tests:
             exp_annotations:
               summary: Over three times as many files were purged as in the week's busiest hour.
               description: If you expected no mass deletion, run `reaper pause`, find its source with `reaper audit`, and take the rest back with `reaper undo`.
+
+  - name: purges keep bytes, and then keep no more
+    interval: 1m
+    input_series:
+      - {series: 'reaper_kept_deletions{job="reaper",instance="a",reason="rewritten"}', values: 3x29 40x1500}
+      - {series: 'reaper_kept_deletions{job="reaper",instance="a",reason="abandoned"}', values: 2x1530}
+    alert_rule_test:
+      - {alertname: ReaperBytesKept, eval_time: 40m, exp_alerts: []}
+      - alertname: ReaperBytesKept
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reaper, reason: rewritten}
+            exp_annotations:
+              summary: Deletions ended with their bytes left in storage.
+              description: Run `reaper list --reason rewritten`. If a bucket was copied, `reaper purge --written-before` deletes what was kept as rewritten.
+      - {alertname: ReaperBytesKept, eval_time: 25h, exp_alerts: []}

@@ -27,6 +27,7 @@ type Status struct {
 type Database struct {
 	At      time.Time
 	Waiting []store.Tally
+	Kept    []store.Tally
 	store.Backlogs
 	Paused []string
 	Gaps   int
@@ -59,6 +60,7 @@ func (d *deployment) Collect(ch chan<- prometheus.Metric) {
 	}
 	if s.Database != nil {
 		out.cleanups(s.Database)
+		out.kept(s.Database)
 		out.backlogs(s.Database)
 	}
 }
@@ -83,6 +85,18 @@ func (out gauges) cleanups(db *Database) {
 		out.put("reaper_open_bytes", "Bytes that events declared for the open cleanups.", float64(t.Bytes), labels)
 		out.put("reaper_overdue_seconds", "Time since the earliest deadline among the open cleanups; 0 if none has passed.",
 			max(0, db.At.Sub(t.Oldest)).Seconds(), labels)
+	}
+}
+
+func (out gauges) kept(db *Database) {
+	byReason := map[string]store.Tally{}
+	for _, t := range db.Kept {
+		byReason[t.Reason] = t
+	}
+	for _, reason := range handlers.KeptReasons() {
+		t, labels := byReason[reason], prometheus.Labels{"reason": reason}
+		out.put("reaper_kept_deletions", "Deletions that ended with bytes left in storage.", float64(t.Count), labels)
+		out.put("reaper_kept_bytes", "Bytes that events declared for the objects that were left.", float64(t.Bytes), labels)
 	}
 }
 

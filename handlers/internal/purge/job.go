@@ -38,6 +38,8 @@ type job struct {
 	wait *guard.Wait
 	err  error
 
+	// purgedMembers is set if it ends a project or tenant.
+	purgedMembers *store.MemberCount
 	// members is what the purges in its project or tenant kept, and memberVersions whether they left versions.
 	members        []events.Kept
 	memberVersions bool

@@ -41,8 +41,13 @@ func (j *job) forgetDeleted(ctx context.Context, inspector *evidence.Inspector) 
 	j.Progress.Kept = slices.DeleteFunc(j.Progress.Kept, func(k events.Kept) bool { return absent[guard.PlaceOf(k)] })
 }
 
-// findMembers notes what the purges in a job's project or tenant left behind.
+// findMembers notes what the purges in a job's project or tenant deleted and left behind.
 func (r *run) findMembers(ctx context.Context, j *job, scope store.Scope) error {
+	purged, err := r.DB.CountPurged(ctx, scope, j.Plan.Cutoff)
+	if err != nil {
+		return err
+	}
+	j.purgedMembers = &purged
 	isCleaned := func(p store.Place) bool {
 		return slices.ContainsFunc(j.Plan.Artifacts, func(a store.Artifact) bool { return a.Place == p })
 	}
@@ -84,7 +89,8 @@ func (j *job) hidden() bool {
 // the quota and opens whatever follows.
 func (j *job) complete(l *ledger.Ledger, e *ledger.Entry, kept []events.Kept) Attempt {
 	purge := store.Purge{Part: j.Part, ClaimedAt: j.Progress.ClaimedAt, FinishedAt: l.Now, Kept: kept,
-		InUse: j.Progress.KeptInUse, Versions: j.Survey.Versioned || j.memberVersions, Unlisted: j.hidden()}
+		Objects: j.Progress.Objects,
+		InUse:   j.Progress.KeptInUse, Versions: j.Survey.Versioned || j.memberVersions, Unlisted: j.hidden()}
 	l.Evict(j.Plan.Artifacts)
 	held := e.Used + e.Reserved
 	e.AddPurge(purge)
@@ -97,6 +103,9 @@ func (j *job) complete(l *ledger.Ledger, e *ledger.Entry, kept []events.Kept) At
 		Outcome: &events.Outcome{Cleanup: j.Part, StartedAt: purge.ClaimedAt, ReleasedBytes: held - e.Used - e.Reserved,
 			ObjectsDeleted: j.Progress.Objects, BytesDeleted: j.Progress.Bytes,
 			Kept: fitting(all), KeptCount: len(all), Recoverable: purge.Versions || purge.Unlisted || len(all) > 0}}
+	if m := j.purgedMembers; m != nil {
+		data.FilesPurged, data.TotalObjectsDeleted = new(m.Files), new(m.Objects+j.Progress.Objects)
+	}
 	key := p.CurrentKey()
 	data.Bucket, data.Key = key.Bucket, key.Key
 	l.ReportPurge(e, p, data)
