@@ -63,7 +63,8 @@ func highest(days []store.Day) (count int64) {
 	return count
 }
 
-// charts draws both on one scale, so that their bars compare. Due has a bar more, for parts of its first and last days.
+// charts draws both on one scale, so that their bars compare.
+// Due has a bar more, for parts of its first and last days.
 func charts(a handlers.Activity) (purged, due chart) {
 	const measure = "Cleanups a day, UTC"
 	counts := scale{gridStep(highest(slices.Concat(a.Purged, a.Due))), short, humanize.Comma}
@@ -80,7 +81,8 @@ func charts(a handlers.Activity) (purged, due chart) {
 
 func (b *bar) markToday() { b.Today, b.Upper = true, "Today" }
 
-// reclaimedCharts draws the two measures of so many days on one scale. The last bar may cover fewer days than the others.
+// reclaimedCharts draws the two measures of so many days on one scale.
+// The last bar may cover fewer days than the others.
 func reclaimedCharts(reclaimed []store.ReclaimedDay, since time.Time, days int) (measured, declared chart) {
 	// Sizes are the senders' own, and may be absurd. Ten bars of this height still add up.
 	const most = 1 << 59

@@ -49,6 +49,12 @@ func TestPagesTellWhatHappened(t *testing.T) {
 	s.find("t2/later ").expect(200, "Not deleted", "file spaced")
 	s.get(s.search("later").expect(200, "2 matches").link("File later of tenant t2")).expect(200, "case-17")
 	s.search("lat").expect(200, "Nothing matches", "What the search accepts")
+	s.publish("hold.released", event{"tenant_id": "t2", "hold_id": "case-17"})
+	s.publish("tenant.deleted", event{"tenant_id": "t2"})
+	s.awaitCount(0, `reaper.holds`)
+	s.awaitCount(1, `reaper.items WHERE kind = 'tenant'`)
+	s.get(linkTo("t2", "later")).expect(200, "Timeline", "hold.placed", "hold.released").without("`")
+	s.get(linkTo("t2", "")).expect(200, "Artifacts", "t2/", "namespace").without("derivative", "`")
 	s.get("/explain?tenant=t1&file=lat").expect(200, "Unknown")
 }
 
@@ -114,6 +120,7 @@ func TestBanners(t *testing.T) {
 	s.db.MustExec(`INSERT INTO reaper.gaps (evidence, cause) VALUES ('e', 'a stream was recreated');
 		INSERT INTO reaper.pauses (tenant_id) VALUES ('t1')`)
 	s.get("/").expect(200, "History gap", "a stream was recreated", "NATS cannot be reached", "paused for t1", "purge.enabled is false")
+	s.get("/explain?tenant=t1&file=f1").expect(200, "NATS").without("`")
 	s.db.MustExec(`INSERT INTO reaper.pauses (tenant_id) VALUES ('*')`)
 	s.get("/").expect(200, "paused for all tenants")
 }

@@ -17,7 +17,8 @@ func spellOut(html string) string {
 	return legible.SpellOut(html, func(r rune) bool { return r == '\n' || unicode.IsGraphic(r) })
 }
 
-// exactValue is a form field's value in character references, which spellOut leaves alone, so that it is sent back unchanged.
+// exactValue is a form field's value in character references, which spellOut leaves alone,
+// so that it is sent back unchanged.
 func exactValue(text string) template.HTMLAttr {
 	var references strings.Builder
 	for _, r := range text {
