@@ -88,8 +88,15 @@ func (s Selector) conditions(p *parameters) string {
 	}
 	if s.Key != "" {
 		place := Place{s.Bucket, s.Key, strings.HasSuffix(s.Key, "/")}
-		add(`item_id = ANY (ARRAY(SELECT item_id FROM reaper.names WHERE name = %s))`, place.Name())
-		add(`EXISTS (SELECT FROM `+ownArtifacts+` AND (a->>'bucket', a->>'key') = (%s, %s))`, s.Bucket, s.Key)
+		table := "reaper.cleanups"
+		if s.Kept() {
+			table = "reaper.outcomes"
+		}
+		// OFFSET 0 keeps Postgres from parsing any plans but those of the items that named the key.
+		add(`id = ANY (ARRAY(SELECT c.id FROM reaper.names n,
+			LATERAL (SELECT id, plan FROM `+table+` WHERE item_id = n.item_id OFFSET 0) c WHERE n.name = %s
+			AND (SELECT true FROM `+ownArtifacts+` AND (a->>'bucket', a->>'key') = (%s, %s) LIMIT 1)))`,
+			place.Name(), s.Bucket, s.Key)
 	} else if s.Bucket != "" {
 		// Searching is many times faster than parsing. No key can match, since its quotes are escaped.
 		add(`strpos(plan::text, '"bucket":' || to_json(%s::text)) > 0`, s.Bucket)
