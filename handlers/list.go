@@ -61,7 +61,12 @@ func (h *Handlers) Resolve(s store.Selector) (store.Selector, error) {
 
 // List returns one page of what a resolved selector chooses.
 func (h *Handlers) List(ctx context.Context, s store.Selector, at store.Cursor) ([]store.Listed, error) {
-	rows, err := h.db.List(ctx, s, at)
+	var rows []store.Listed
+	// A transaction turns JIT off, which would take longer than the query.
+	err := h.db.InTx(ctx, store.Queue, func(tx *store.Tx) (err error) {
+		rows, err = tx.List(ctx, s, at)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
