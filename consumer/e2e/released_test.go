@@ -54,7 +54,7 @@ type released struct {
 	address atomic.Pointer[string] // of its HTTP server, once it has logged that
 	ended   chan struct{}
 	exit    error // valid once ended is closed
-	// refusals is the lines of its log that tell of the fence.
+	// refusals is the lines of its log that tell of an error from Postgres.
 	refusals atomic.Pointer[string]
 }
 
@@ -87,7 +87,7 @@ func (r *released) follow(log io.Reader) {
 			return
 		}
 		r.w.t.Logf("released: %s", bytes.TrimSpace(line))
-		if bytes.Contains(line, []byte("a newer Reaper")) {
+		if bytes.Contains(line, []byte(`"error":"pq: `)) {
 			r.refusals.Store(new(*r.refusals.Load() + string(line)))
 		}
 		var entry struct{ Listen string }
@@ -97,11 +97,11 @@ func (r *released) follow(log io.Reader) {
 	}
 }
 
-// awaitRefusal waits until the program logs that the fence refused its write to a table.
-func (r *released) awaitRefusal(table string) {
+// awaitRefusal waits until the program logs an error from Postgres, in a line that has the text.
+func (r *released) awaitRefusal(text string) {
 	r.w.t.Helper()
-	r.w.await("the fence refuses a write to "+table, func() bool {
-		return strings.Contains(*r.refusals.Load(), "reaper."+table)
+	r.w.await("Postgres refuses the released program: "+text, func() bool {
+		return strings.Contains(*r.refusals.Load(), text)
 	})
 }
 

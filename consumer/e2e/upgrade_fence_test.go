@@ -65,12 +65,13 @@ func TestReleasedProcessDoesNoHarmDuringARollingUpgrade(t *testing.T) {
 
 	// Only the released process runs, and it is given a due cleanup, good events and a bad one.
 	w.db.MustExec(pastFence + `UPDATE reaper.cleanups SET deadline = now(), due_at = now() WHERE plan->>'file' = 'due'`)
-	old.awaitRefusal("cleanups")
-	w.publish("file.deleted", `"file_id":"late"`)
+	old.awaitRefusal("may not change reaper.cleanups")
+	// It holds the first batch that fails, so the bad event goes first.
 	w.publish("file.deleted", `"file_id":"bad","key":"t2/foreign"`)
+	w.publish("file.deleted", `"file_id":"late"`)
 	w.publish("file.restored", `"file_id":"saved"`)
 	w.db.MustExec(`SELECT reaper.enqueue('file.deleted', $1)`, string(body(`"file_id":"due","grace":"0s"`)))
-	old.awaitRefusal("items")
+	old.awaitRefusal(`"loop":"reaper-delete"`)
 	w.wantKeys("t1/due", "t1/late", "t1/live", "t1/saved")
 	w.want("0", `SELECT count(*) FROM reaper.dead_letters`)
 
