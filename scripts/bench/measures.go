@@ -72,6 +72,7 @@ var measures = []measure{
 		}}
 	}},
 	{"released", []*side{releasedCeiling, ceiling}, releasedRows},
+	{"bytes", []*side{releasedStored, stored}, storedRows},
 	{"released-minio", []*side{releasedUnique, unique, releasedRewritten, rewritten}, releasedMinIORows},
 	{"costs", []*side{uniqueCosts, rewrittenCosts}, func(_ options, r results) []row {
 		return append(costRows("`unique_keys`", r.median(uniqueCosts)), costRows("the `rewritten` check", r.median(rewrittenCosts))...)

@@ -52,6 +52,7 @@ type sample struct {
 	inStream, inQueue overtaking
 	requests          map[string]int
 	statements        int
+	storedBytes       int64
 	answers           map[string]time.Duration
 }
 
