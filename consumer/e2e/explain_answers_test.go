@@ -323,14 +323,32 @@ func TestExplainExpeditedRetriedAndAbandonedCleanups(t *testing.T) {
 	w.inject(refuse(isDelete))
 	w.publish("file.deleted", `"file_id":"stuck","project_id":"p","key":"t1/stuck"`)
 	w.publish("file.deleted", `"file_id":"keyless"`)
+	w.publish("upload.started", `"upload_id":"u1","file_id":"parts","key":"t1/parts","multipart_id":%q,`+
+		`"reserved_bytes":5,"expires_at":%s`, w.bucket.StartMultipart("t1/parts", 1), stamp(time.Hour))
+	w.publish("upload.abandoned", `"upload_id":"u1"`)
+	w.applied()
+	w.publish("cleanup.abandoned", `"kind":"upload","name":"u1","note":"no access"`)
 	w.awaitWait("stuck", "storage_error")
 	for _, id := range []string{"stuck", "keyless"} {
 		w.publish("cleanup.abandoned", `"kind":"file","name":%q,"note":"no access"`, id)
 	}
 	w.idle()
 	w.inject(nil)
-	for _, q := range []handlers.Question{aboutFile("keyless"), {Key: "t1/stuck"}, aboutProject("p"), {Tenant: "t1"}, aboutFile("stuck")} {
-		w.wantSaid(w.explain(q, handlers.Remains).Summary, "abandoned", "no access")
+	for _, q := range []handlers.Question{
+		aboutFile("keyless"), aboutFile("parts"), {Key: "t1/stuck"}, aboutProject("p"), {Tenant: "t1"}, aboutFile("stuck"),
+	} {
+		x = w.explain(q, handlers.Remains)
+		w.wantSaid(x.Summary, "abandoned", "no access")
+		said := x.Summary
+		for _, s := range x.Stories {
+			said += fmt.Sprint(s.Next, s.Why(), timelineOf(s, ""))
+			for _, f := range s.Artifacts {
+				said += f.Note()
+			}
+		}
+		if strings.Contains(said, "version") {
+			t.Errorf("%s: %q speaks of versions, and the bucket keeps none", q.Title(), said)
+		}
 		x = w.explain(verified(q), handlers.Remains)
 	}
 	wantEach(t, x.Stories[0].Artifacts, fateOf, "t1/stuck kept abandoned")
@@ -341,4 +359,38 @@ func TestExplainExpeditedRetriedAndAbandonedCleanups(t *testing.T) {
 	w.explain(verified(aboutFile("stuck")), handlers.Remains)
 	w.follow(w.ask(aboutFile("keyless")).Stories[0].Steps[0])
 	w.awaitWait("keyless", "unregistered")
+}
+
+func TestAScopeIsNotGoneWhileAnUndoneTranscodeHasOutputs(t *testing.T) {
+	for namespace, ofTenant := range map[string]handlers.Verdict{"t1/": handlers.Remains, "{tenant}/": handlers.Gone} {
+		t.Run(namespace, func(t *testing.T) {
+			w := newWorld(t)
+			w.cfg.Buckets[0].Namespace = namespace
+			w.start()
+			w.bucket.Put("t1/a", "t1/out/try1/0.ts")
+			tick()
+			w.publish("file.created", `"file_id":"a","project_id":"p","key":"t1/a"`)
+			w.publish("file.deleted", `"file_id":"b","project_id":"other","key":"t1/b"`)
+			w.publish("hold.placed", `"hold_id":"h"`)
+			w.applied()
+			since := moment()
+			w.publish("transcode.failed", `"file_id":"a","attempt_id":"try1","outputs":[{"prefix":"t1/out/try1"}]`)
+			w.applied()
+			w.publish("deletions.undone", `"since":%q`, since.Format(time.RFC3339Nano))
+			w.applied()
+			w.publish("hold.released", `"hold_id":"h"`)
+			w.publish("project.deleted", `"project_id":"p"`)
+			w.idle()
+			w.wantKeys("t1/out/try1/0.ts")
+			wantEach(t, w.explain(aboutProject("p"), handlers.Remains).Whole.NotGone,
+				func(s handlers.Story) string { return string(s.Kind) }, "transcode")
+			w.wantSaid(w.explain(verified(aboutProject("p")), handlers.Remains).Summary, "t1/out/try1/0.ts")
+			w.explain(aboutProject("other"), handlers.Gone)
+
+			w.publish("tenant.deleted", ``)
+			w.awaitRows("purged", tenantStatus)
+			w.explain(handlers.Question{Tenant: "t1"}, ofTenant)
+			w.explain(handlers.Question{Tenant: "t1", Verify: true}, ofTenant)
+		})
+	}
 }

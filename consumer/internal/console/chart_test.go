@@ -44,3 +44,15 @@ func TestReclaimedDaysAreGroupedIntoBars(t *testing.T) {
 		t.Errorf("declared is %+v", declared)
 	}
 }
+
+func TestSevenDaysFromNowTouchEightDates(t *testing.T) {
+	var due []store.Day
+	for i := range 8 {
+		due = append(due, store.Day{Date: time.Date(2026, 3, 2+i, 0, 0, 0, 0, time.UTC), Count: 1})
+	}
+	_, c := charts(handlers.Activity{Purged: make([]store.Day, 7), Due: due})
+	first, last := c.Bars[0], c.Bars[7]
+	if c.Period != "next 7 days" || first.Upper+first.Lower != "Today2" || last.Upper+last.Lower != "Mon9" {
+		t.Errorf("the period is %q, from %+v to %+v", c.Period, first, last)
+	}
+}

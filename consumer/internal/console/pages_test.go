@@ -36,7 +36,7 @@ func TestPagesTellWhatHappened(t *testing.T) {
 	s.awaitCount(1, `reaper.file_status WHERE status = 'purged'`)
 	s.db.MustExec(`INSERT INTO reaper.audit (at, action, tenant_id, detail) SELECT now() - interval '48h', 'file.purged', 't3', '{}' FROM generate_series(1, 1234)`)
 
-	s.get("/").expect(200, "Purged 1,235", "Falling due 2", "Waiting 2", "1.2k", " 1,234", "grace", meaning("grace"), "grase in file.deleted")
+	s.get("/").expect(200, "Purged 1,235", "Falling due 2 in the next 7 days", "Waiting 2", "1.2k", " 1,234", "grace", meaning("grace"), "grase in file.deleted")
 	s.find("now").expect(200, "Gone", "Next step", "Artifacts", "t1/now", "deleted", "Timeline", "file.deleted", "file.purged", "Notes")
 	later := s.find(s.bucket.Name+"/t1/later").expect(200, "Not gone yet", "Next step", "Guards", "grace", "Artifacts", "Timeline")
 	s.get(later.without("In storage now").link("Verify in storage")).expect(200, "In storage now: 1 object")

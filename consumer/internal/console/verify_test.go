@@ -27,7 +27,6 @@ func TestVerifyShowsWhatEachKindOfBucketHolds(t *testing.T) {
 	s.awaitCount(2, `reaper.file_status WHERE status = 'purged'`)
 	s.awaitCount(1, `reaper.cleanups WHERE reason = 'object_lock'`)
 
-	const green = `class="verdict gone"`
 	verify := func(text string) answer { return s.get(s.find(text).link("Verify in storage")) }
 	verify("plain").expect(200, "Gone", "In storage now: nothing")
 	verify("versioned").expect(200, "Not entirely gone", "In storage now:", "version").without(green)

@@ -69,8 +69,17 @@ func (c cleaning) overrule(fates []Fate) []Fate {
 // tookKeyless reports whether the item is a file with no known key, which went with the namespaces wherever it lay.
 func (c cleaning) tookKeyless(item *store.Item, st state.State) bool {
 	keyless := len(st.Cleanups) == 1 && st.Cleanups[0].Plan.Unregistered && !st.Remains
-	later := slices.ContainsFunc(item.Record.Facts, func(f store.Fact) bool { return !c.followed(f.Seen) })
-	return c.complete && keyless && !later
+	return c.complete && keyless && c.followedEventsOf(item)
+}
+
+// tookAll reports whether these artifacts of an item went with the namespaces.
+func (c cleaning) tookAll(item *store.Item, artifacts []store.Artifact) bool {
+	missed := slices.ContainsFunc(artifacts, func(a store.Artifact) bool { return !c.emptied(a.Place) })
+	return !missed && c.followedEventsOf(item)
+}
+
+func (c cleaning) followedEventsOf(item *store.Item) bool {
+	return !slices.ContainsFunc(item.Record.Facts, func(f store.Fact) bool { return !c.followed(f.Seen) })
 }
 
 // fatesOfKeyless are the namespaces, which are all that can be said of such a file's objects.

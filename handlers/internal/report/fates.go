@@ -143,7 +143,8 @@ func fates(st state.State, open []*outlook) []Fate {
 			continue // its prefixes are empty, as far as anyone knows
 		case o.Plan.Pass == store.Leftover:
 			// What has left its plan went, or was kept for good, in an earlier round.
-			finish(o.wanted, store.Purge{Kept: slices.Concat(o.Progress.Kept, o.Progress.KeptInside), Versions: st.Versions})
+			kept := slices.Concat(o.Progress.Kept, o.Progress.KeptInside)
+			finish(o.wanted, store.Purge{Kept: kept, Versions: leftVersions(st)})
 		case o.Claimed():
 			fate = fatePurging
 		}
@@ -162,6 +163,12 @@ func fates(st state.State, open []*outlook) []Fate {
 	}
 	slices.SortStableFunc(all, func(a, b Fate) int { return rank(a.Role) - rank(b.Role) })
 	return all
+}
+
+// leftVersions reports whether a finished purge may have left versions, or objects that no listing shows.
+// State.Versions is wider: abandoning a multipart upload or a file with no key sets it too.
+func leftVersions(st state.State) bool {
+	return slices.ContainsFunc(st.Done, func(d state.Done) bool { return d.Versions || d.Unlisted })
 }
 
 // label adds what the item's kind and the buckets' settings say about its artifacts.

@@ -32,14 +32,7 @@ func (r *Reporter) foresee(ctx context.Context, x *Explanation, item *store.Item
 		return nil, err
 	}
 	wanted, real := st.Cleanups, len(st.Cleanups)
-	if n := len(st.Lives); n > 0 && st.Lives[n-1].ClaimedAt.IsZero() && st.Lives[n-1].Deadline.IsZero() && st.Status == store.Active {
-		supposed := st.Lives[n-1].Cleanup
-		if item.Kind == store.Transcode {
-			// Its failure was undone, which leaves its plan empty and its outputs in storage.
-			for _, d := range st.Lives[n-1].Deletions {
-				supposed.Plan.Artifacts = append(supposed.Plan.Artifacts, d.Artifacts...)
-			}
-		}
+	if supposed, ok := supposedCleanup(item.Kind, st); ok {
 		wanted = append(slices.Clone(wanted), supposed)
 	}
 	var open []*outlook
@@ -59,6 +52,16 @@ func (r *Reporter) foresee(ctx context.Context, x *Explanation, item *store.Item
 		open = append(open, o)
 	}
 	return open, nil
+}
+
+// supposedCleanup is the cleanup that an active item would have if it were deleted.
+func supposedCleanup(kind store.Kind, st state.State) (state.Cleanup, bool) {
+	if st.Status != store.Active || len(st.Lives) == 0 {
+		return state.Cleanup{}, false
+	}
+	life := st.Lives[len(st.Lives)-1]
+	life.Plan.Artifacts = slices.Concat(life.Plan.Artifacts, undoneOutputs(kind, st))
+	return life.Cleanup, life.ClaimedAt.IsZero() && life.Deadline.IsZero()
 }
 
 // fromEvidence are the waits that only a purge finds. Unless storage is asked, the row has the last word on them.

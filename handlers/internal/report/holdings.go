@@ -3,7 +3,6 @@ package report
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/reaper/reaper/handlers/internal/evidence"
@@ -38,16 +37,16 @@ func (r *Reporter) holdings(ctx context.Context, scope store.Scope) ([]Holding, 
 	if len(shared) == 0 {
 		return holdings, nil
 	}
-	return holdings, r.eachInScope(ctx, scope, func(_ []*store.Item, states []state.State) error {
+	return holdings, r.eachInScope(ctx, scope, func(items []*store.Item, states []state.State) error {
 		var page []Fate
 		seen := map[store.Artifact]bool{}
-		for _, st := range states {
+		for i, st := range states {
 			if unnamed(st) {
 				for _, stored := range shared {
 					stored.Error = noKeys
 				}
 			}
-			var plans []store.Plan
+			plans := []store.Plan{{Artifacts: undoneOutputs(items[i].Kind, st)}}
 			for _, life := range st.Lives {
 				plans = append(plans, life.Plan)
 			}
@@ -60,7 +59,8 @@ func (r *Reporter) holdings(ctx context.Context, scope store.Scope) ([]Holding, 
 			for _, plan := range plans {
 				for _, a := range owned(plan) {
 					if shared[a.Bucket] != nil && !seen[a] {
-						seen[a], page = true, append(page, Fate{Artifact: a})
+						seen[a] = true
+						page = append(page, Fate{Artifact: a})
 					}
 				}
 			}
@@ -82,20 +82,10 @@ func (r *Reporter) eachInScope(ctx context.Context, scope store.Scope, visit led
 	if err != nil {
 		return err
 	}
-	for refs := range slices.Chunk(attached, maxListed) {
-		items, err := r.DB.Items(ctx, refs)
-		if err != nil {
-			return err
-		}
-		states, err := ledger.StatesOf(ctx, r.DB, items)
-		if err != nil {
-			return err
-		}
-		if err := visit(items, states); err != nil {
-			return err
-		}
+	if err := ledger.EachOf(ctx, r.DB, attached, visit); err != nil {
+		return err
 	}
-	return nil
+	return r.eachUndoneTranscode(ctx, scope, visit)
 }
 
 // openUploads counts the unfinished multipart uploads under a folder, whose parts no listing shows.

@@ -102,7 +102,7 @@ func (r *Reporter) story(ctx context.Context, x *Explanation, item *store.Item, 
 	}
 	s := Story{Ref: item.Ref, Status: st.Status, ProjectID: st.ProjectID, DeletedAt: st.DeletedAt,
 		PurgeAfter: st.PurgeAfter, PurgedAt: st.PurgedAt, Timeline: timeline(item, st), Guards: []guard.Wait{},
-		Steps: []Step{}, unnamed: unnamed(st), versions: st.Versions, keyless: c.tookKeyless(item, st)}
+		Steps: []Step{}, unnamed: unnamed(st), versions: leftVersions(st), keyless: c.tookKeyless(item, st)}
 	if s.keyless {
 		s.Artifacts, open = c.fatesOfKeyless(), nil
 	} else {

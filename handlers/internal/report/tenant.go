@@ -83,8 +83,11 @@ func (r *Reporter) explainScope(ctx context.Context, x *Explanation) error {
 	x.Whole = w
 	x.Verdict, x.Summary = judgeScope(scopeCase{Whole: w, kind: self.Kind, own: x.Stories, owed: owed, keyless: keyless,
 		shared: r.sharedBuckets()})
-	if x.Verdict == Remains {
+	switch {
+	case x.Verdict == Remains:
 		x.followHoldings()
+	case x.Verdict == Gone && !x.Verify:
+		return r.addUndoneTranscodes(ctx, x)
 	}
 	return nil
 }
