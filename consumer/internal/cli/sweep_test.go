@@ -59,7 +59,8 @@ func TestSweep(t *testing.T) {
 	sh.run(t, "", "sweep orphans --older-than 1h --prefix t1 --json").expect(t, 0,
 		`"folders":[{"folder":"t1/","objects":1,"bytes":12,"too_young":{"objects":1,"bytes":12}}]`)
 	sh.run(t, "", "sweep orphans --max-share 0.5 --apply").expect(t, 0, "Created 2 cleanups, with a grace of 7d")
-	sh.run(t, "", "sweep orphans").expect(t, 0, "0 of 4 objects", "have a cleanup already: 2 (22 B)")
+	sh.run(t, "", "sweep orphans").expect(t, 0, "0 of 4 objects",
+		"Left to open cleanups, which keep any that is in use: 2 (22 B)")
 	sh.run(t, "", "sweep orphans --prefix t1 --json --list").expect(t, 0, `{"list":[],"bucket"`, `"candidates":0,"bytes":0`)
 
 	stacktest.Eventually(t, "the upload is old", func() bool {

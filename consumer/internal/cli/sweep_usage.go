@@ -27,8 +27,9 @@ func writeUsage(w io.Writer, r handlers.SweepResult) {
 		fmt.Fprintf(w, "Of those, too young to be candidates: %d (%s). Their rows or events may still come.\n",
 			young.Objects, size(young.Bytes))
 	}
-	if going := usage.HaveCleanup; going.Objects > 0 {
-		fmt.Fprintf(w, "Not counted as unused, since they have a cleanup already: %d (%s).\n", going.Objects, size(going.Bytes))
+	if named := usage.HaveCleanup; named.Objects > 0 {
+		fmt.Fprintf(w, "Left to open cleanups, which keep any that is in use: %d (%s). \"reaper list\" shows them.\n",
+			named.Objects, size(named.Bytes))
 	}
 	if unused.Objects == 0 {
 		return

@@ -35,10 +35,15 @@ func changedNode(v, defaults reflect.Value) *yaml.Node {
 		for field, value := range v.Fields() {
 			standard := defaults.FieldByIndex(field.Index)
 			isEmpty := value.Kind() == reflect.Slice && value.Len() == 0
-			if !isEmpty && !reflect.DeepEqual(value.Interface(), standard.Interface()) {
-				name := toNode(reflect.ValueOf(field.Tag.Get("key")))
-				node.Content = append(node.Content, name, changedNode(reflect.Indirect(value), standard))
+			if isEmpty || reflect.DeepEqual(value.Interface(), standard.Interface()) {
+				continue
 			}
+			changed := changedNode(reflect.Indirect(value), standard)
+			// A section can differ from its default by nothing but an empty list in place of nil.
+			if changed.Kind == yaml.MappingNode && len(changed.Content) == 0 {
+				continue
+			}
+			node.Content = append(node.Content, toNode(reflect.ValueOf(field.Tag.Get("key"))), changed)
 		}
 	case reflect.Slice:
 		node.Kind = yaml.SequenceNode
