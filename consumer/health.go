@@ -33,7 +33,7 @@ func (s *Service) Ready(ctx context.Context) error {
 	return run.refusals.first()
 }
 
-// refusals has the writes that are failing, by who makes them. Anyone may read /readyz, so they quote no error.
+// refusals holds why writes fail, for each loop that writes. Anyone may read /readyz, so no reason quotes an error.
 type refusals struct {
 	mu      sync.Mutex
 	reasons map[string]string

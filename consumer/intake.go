@@ -10,13 +10,14 @@ import (
 
 // intake is the loop that applies a lane's events. It fetches nothing while a batch is in hand.
 func (s *session) intake(fetching, working context.Context, l stream.Lane) error {
+	name := l.Consumer.CachedInfo().Name
 	return s.consume(fetching, l.Consumer, stream.BatchEvents, func(batch []jetstream.Msg) error {
 		apply := func() error {
 			err := s.apply(working, l, batch)
-			s.refusals.notePass(l.Consumer.CachedInfo().Name+" on "+l.Stream(), err)
+			s.refusals.notePass(name+" on "+l.Stream(), err)
 			return err
 		}
-		return s.settle(fetching, l.Consumer.CachedInfo().Name, batch, apply)
+		return s.settle(fetching, name, batch, apply)
 	})
 }
 

@@ -35,6 +35,14 @@ type (
 	Reports = operator.Reports
 	// Status is what waits in the whole deployment, and why.
 	Status = operator.Status
+	// Page is a part of a list of cleanups, with the list's totals.
+	Page = operator.Page
+	// Report says how the deletions of a period stand now.
+	Report = operator.Report
+	// OrderOptions describe one restore, purge or abandon.
+	OrderOptions = operator.OrderOptions
+	// Counts is how many items of an order had each outcome.
+	Counts = operator.Counts
 	// Lag is how far one durable consumer is behind its stream.
 	Lag = stream.Lag
 )

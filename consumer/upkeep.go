@@ -8,7 +8,7 @@ import (
 	"github.com/reaper/reaper/handlers"
 )
 
-// upkeep is the pass for what no message announces.
+// upkeep is the pass for the periodic checks and repairs, which no message triggers.
 func (s *session) upkeep(ctx context.Context) (time.Duration, error) {
 	steps := []func(context.Context) error{
 		s.db.CheckSchema, s.streams.CheckConsumers, s.streams.MoveMarks,

@@ -10,8 +10,10 @@ import (
 
 // Why no trigger can be made in the database that holds the tables.
 var (
-	ErrNoEnqueue = errors.New(`the database that holds the tables has no reaper.enqueue of this version, so no trigger can tell Reaper anything; ` +
-		`if it is the one at database.url, run "reaper migrate"; in any other, the tables serve as references alone, and sweeps find what they let go`)
+	ErrNoEnqueue = errors.New(`the database that holds the tables has no reaper.enqueue of this version, ` +
+		`so no trigger can tell Reaper anything; ` +
+		`if it is the one at database.url, run "reaper migrate"; in any other, ` +
+		`the tables serve as references alone, and sweeps find what they let go`)
 	ErrMayNotEnqueue = errors.New("the triggers would run as this role, which may not call reaper.enqueue; " +
 		"grant it USAGE on the schema reaper and EXECUTE on that function")
 )

@@ -48,14 +48,16 @@ func (p *Postgres) runPgBouncer(ctx context.Context, serverPort int) error {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
 		// Debian puts it where an ordinary user's PATH does not reach.
-		if program = "/usr/sbin/pgbouncer"; !isProgram(program) {
+		program = "/usr/sbin/pgbouncer"
+		if !isProgram(program) {
 			return errors.New("pgbouncer is not on the PATH; install it, or run scripts/conformance.sh, which does")
 		}
 	}
 	var saveErr error
 	p.server, err = p.spawn(program, func(cluster string) []string {
 		settings := fmt.Sprintf(pgBouncerSettings, loopback, serverPort, p.port, filepath.Join(cluster, "users"))
-		saveErr = errors.Join(p.save("pgbouncer.ini", settings), p.save("users", fmt.Sprintf("%q %q\n", superuser, p.password)))
+		saveErr = errors.Join(p.save("pgbouncer.ini", settings),
+			p.save("users", fmt.Sprintf("%q %q\n", superuser, p.password)))
 		return []string{filepath.Join(cluster, "pgbouncer.ini")}
 	})
 	if err := errors.Join(saveErr, err); err != nil {

@@ -58,7 +58,8 @@ func (p *Postgres) copyFrom(ctx context.Context, primary *Postgres, lag time.Dur
 	slot := "standby" + strconv.Itoa(p.port)
 	backup, err := p.spawn(p.Program("pg_basebackup"), func(cluster string) []string {
 		return []string{
-			"--pgdata", filepath.Join(cluster, "data"), "--checkpoint", "fast", "--no-sync", "--create-slot", "--slot", slot,
+			"--pgdata", filepath.Join(cluster, "data"), "--checkpoint", "fast", "--no-sync", "--create-slot", "--slot",
+			slot,
 			"--dbname", fmt.Sprintf("%s passfile='%s'", source, filepath.Join(cluster, "passfile")),
 		}
 	})
@@ -68,7 +69,8 @@ func (p *Postgres) copyFrom(ctx context.Context, primary *Postgres, lag time.Dur
 	if err != nil {
 		return fmt.Errorf("pg_basebackup: %w", err)
 	}
-	settings := fmt.Sprintf("primary_conninfo = '%s password=%s'\nprimary_slot_name = %s\nrecovery_min_apply_delay = %d\n",
+	settings := fmt.Sprintf("primary_conninfo = '%s password=%s'\n"+
+		"primary_slot_name = %s\nrecovery_min_apply_delay = %d\n",
 		source, p.password, slot, lag.Milliseconds())
 	return errors.Join(p.save("data/postgresql.auto.conf", settings), p.save("data/standby.signal", ""))
 }

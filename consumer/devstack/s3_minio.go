@@ -90,7 +90,8 @@ func findMinIO() (string, error) {
 	if named := os.Getenv("REAPER_TEST_MINIO"); named != "" {
 		program, err := exec.LookPath(named)
 		if err != nil {
-			return "", fmt.Errorf("REAPER_TEST_MINIO names no program: %w; correct it, or unset it and run scripts/test.sh", err)
+			return "", fmt.Errorf("REAPER_TEST_MINIO names no program: %w; correct it, "+
+				"or unset it and run scripts/test.sh", err)
 		}
 		return program, nil
 	}
@@ -106,5 +107,6 @@ func findMinIO() (string, error) {
 			return program, nil
 		}
 	}
-	return "", errors.New("no minio program is installed; run scripts/test.sh, which builds it once, or name one in REAPER_TEST_MINIO")
+	return "", errors.New("no minio program is installed; run scripts/test.sh, which builds it once, " +
+		"or name one in REAPER_TEST_MINIO")
 }

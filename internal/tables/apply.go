@@ -42,14 +42,16 @@ func (c Change) Apply(ctx context.Context, db *sqlx.DB, patience time.Duration) 
 		case together:
 			batches[len(batches)-1] += ";\n" + s.SQL
 		default:
-			batches = append(batches, fmt.Sprintf("SET LOCAL lock_timeout = %d;\n%s", max(1, patience.Milliseconds()), s.SQL))
+			batches = append(batches,
+				fmt.Sprintf("SET LOCAL lock_timeout = %d;\n%s", max(1, patience.Milliseconds()), s.SQL))
 		}
 		together = !s.Alone
 	}
 	for _, batch := range batches {
 		_, err := db.ExecContext(ctx, batch)
 		if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Code.Name() == "lock_not_available" {
-			return fmt.Errorf("%s: another transaction held the table for over %s; try again, or raise --lock-timeout", c, patience)
+			return fmt.Errorf("%s: another transaction held the table for over %s; try again, or raise --lock-timeout",
+				c, patience)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", c, err)

@@ -77,10 +77,12 @@ func describe(ctx context.Context, db *sqlx.DB, t Table) (described, error) {
 	}
 	// For a role called reaper, Postgres looks in that schema first.
 	if d.Schema == "reaper" {
-		return d, SettingError{t.Name, "name", fmt.Errorf("it means Reaper's own %s; name the schema of yours", d.qualified())}
+		return d, SettingError{t.Name, "name",
+			fmt.Errorf("it means Reaper's own %s; name the schema of yours", d.qualified())}
 	}
 	trial := "pg_temp." + pq.QuoteIdentifier(d.Bare)
-	makeTrial := fmt.Sprintf(`SET LOCAL search_path = %s; CREATE TEMPORARY TABLE %s (LIKE %s)`, fixedPath, trial, d.qualified())
+	makeTrial := fmt.Sprintf(`SET LOCAL search_path = %s; CREATE TEMPORARY TABLE %s (LIKE %s)`, fixedPath, trial,
+		d.qualified())
 	if _, err := tx.ExecContext(ctx, makeTrial); err != nil {
 		return d, fmt.Errorf("table %s: checking it needs SELECT on it, and TEMPORARY on the database: %w", t.Name, err)
 	}
@@ -130,7 +132,8 @@ func blame(t Table, setting string, err error) error {
 		return err
 	}
 	message := refusal.Message
-	if strings.HasPrefix(message, "operator does not exist") && strings.HasSuffix(message, "= text") && setting != "where" {
+	if strings.HasPrefix(message, "operator does not exist") && strings.HasSuffix(message, "= text") &&
+		setting != "where" {
 		message += "; it must yield text, so cast it with ::text"
 	}
 	return SettingError{t.Name, setting, errors.New(message)}

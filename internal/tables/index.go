@@ -13,7 +13,9 @@ import (
 
 // index is the change that makes the index for one expression. It is not needed
 // where one of the application's own serves.
-func (d described) index(ctx context.Context, db *sqlx.DB, e expression, tree []relation) (c Change, needed bool, err error) {
+func (d described) index(
+	ctx context.Context, db *sqlx.DB, e expression, tree []relation,
+) (c Change, needed bool, err error) {
 	c = Change{Kind: Index, Table: d.Name, Setting: e.setting}
 	definition := fmt.Sprintf("((%s)) WHERE %s", e.text(), d.indexed(e))
 	exists := false

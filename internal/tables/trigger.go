@@ -156,7 +156,8 @@ func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, t
 	c := Change{Kind: Triggers, Bucket: b.Name, Table: d.Name, names: []string{name}}
 	c.add("DROP FUNCTION IF EXISTS %s CASCADE", function)
 	// With row_security off, a policy that would hide rows from TRUNCATE's trigger gives a warning.
-	c.add("CREATE FUNCTION %s RETURNS trigger\nLANGUAGE plpgsql SECURITY DEFINER SET search_path = %s SET row_security = off AS %s",
+	c.add("CREATE FUNCTION %s RETURNS trigger\n"+
+		"LANGUAGE plpgsql SECURITY DEFINER SET search_path = %s SET row_security = off AS %s",
 		function, fixedPath, dollarQuoted(body))
 	c.add("REVOKE ALL ON FUNCTION %s FROM PUBLIC", function)
 	c.add("DO %s", dollarQuoted(fmt.Sprintf(revokeFormat, pq.QuoteLiteral(function))))
@@ -168,9 +169,11 @@ func (d described) triggers(ctx context.Context, db *sqlx.DB, b events.Bucket, t
 	}
 	for _, r := range tree {
 		if d.needsOwn(r) {
-			c.add("CREATE TRIGGER %s AFTER UPDATE OR DELETE ON %s\n    FOR EACH ROW EXECUTE FUNCTION %s", name, r.qualified(), function)
+			c.add("CREATE TRIGGER %s AFTER UPDATE OR DELETE ON %s\n    FOR EACH ROW EXECUTE FUNCTION %s", name,
+				r.qualified(), function)
 		}
-		c.add("CREATE TRIGGER %s_truncate BEFORE TRUNCATE ON %s\n    FOR EACH STATEMENT EXECUTE FUNCTION %s", name, r.qualified(), function)
+		c.add("CREATE TRIGGER %s_truncate BEFORE TRUNCATE ON %s\n    FOR EACH STATEMENT EXECUTE FUNCTION %s", name,
+			r.qualified(), function)
 	}
 	// A function whose owner may not enqueue only warns, so it counts as out of date.
 	err := db.GetContext(ctx, &c.Done, `SELECT count(*) = $3 FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid

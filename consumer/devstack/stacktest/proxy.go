@@ -13,7 +13,9 @@ import (
 // Proxy returns the URL of a server that hands every request to intercept,
 // which may answer it, delay it or pass it on to endpoint through next.
 // Requests arrive concurrently.
-func Proxy(t testing.TB, endpoint string, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)) string {
+func Proxy(
+	t testing.TB, endpoint string, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler),
+) string {
 	t.Helper()
 	target, err := url.Parse(endpoint)
 	if err != nil {

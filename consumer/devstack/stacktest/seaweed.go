@@ -74,7 +74,8 @@ func findWeed(t testing.TB) string {
 			return program
 		}
 	}
-	t.Fatalf("SeaweedFS is none of %q; run scripts/test.sh, which installs it, or name it in REAPER_TEST_WEED", candidates)
+	t.Fatalf("SeaweedFS is none of %q; run scripts/test.sh, which installs it, or name it in REAPER_TEST_WEED",
+		candidates)
 	return ""
 }
 
@@ -95,19 +96,22 @@ func StartSeaweedFS(t testing.TB) *SeaweedFS {
 	t.Helper()
 	dir := t.TempDir()
 	args := []string{
-		"-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0",
+		"-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.ip.bind=127.0.0.1",
+		"-s3.port.iceberg=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-master.telemetry=false", "-master.peers=none",
 		"-master.volumeSizeLimitMB=8", "-volume.max=200", "-volume.minFreeSpace=0",
 	}
 	ports := freePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]),
+			fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
 	}
 	address := fmt.Sprintf("127.0.0.1:%d", ports[0])
 	s := &SeaweedFS{endpoint: "http://" + address, accessKey: "tests", secretKey: rand.Text()}
 
 	// The shell ends the server when its input closes, so also if the tests are killed.
-	cmd := exec.Command("sh", append([]string{"-c", `"$@" >log 2>&1 & read -r _; kill -9 $!; wait`, "sh", findWeed(t)}, args...)...)
+	cmd := exec.Command("sh",
+		append([]string{"-c", `"$@" >log 2>&1 & read -r _; kill -9 $!; wait`, "sh", findWeed(t)}, args...)...)
 	cmd.Dir = dir
 	cmd.Env = []string{
 		"HOME=" + dir, "TMPDIR=" + dir, "AWS_ACCESS_KEY_ID=" + s.accessKey, "AWS_SECRET_ACCESS_KEY=" + s.secretKey,

@@ -121,7 +121,8 @@ func (s *story) restore(ctx context.Context) error {
 
 func (s *story) expire(ctx context.Context) error {
 	fmt.Fprintln(s.out, "The backup expires. Only the avatar in use remains.")
-	_, err := s.db.ExecContext(ctx, `SELECT reaper.enqueue('snapshot.expired', '{"tenant_id": "t1", "snapshot_id": "nightly"}')`)
+	_, err := s.db.ExecContext(ctx,
+		`SELECT reaper.enqueue('snapshot.expired', '{"tenant_id": "t1", "snapshot_id": "nightly"}')`)
 	if err != nil {
 		return err
 	}

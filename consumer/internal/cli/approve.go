@@ -43,7 +43,9 @@ Every other guard is still asked.`,
 		if err != nil {
 			return err
 		}
-		return report(a, append([]store.Approval{}, approvals...), func(w io.Writer) { describeApprovals(w, approvals, dryRun) })
+		return report(a, append([]store.Approval{}, approvals...), func(w io.Writer) {
+			describeApprovals(w, approvals, dryRun)
+		})
 	})
 	return cmd
 }

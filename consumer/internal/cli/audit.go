@@ -33,8 +33,9 @@ func (a *app) auditCommand() *cobra.Command {
 		Short: "Print the audit log as JSON Lines or CSV",
 		Long: `Print the audit log, oldest first. Filters combine. In CSV, a cell that a spreadsheet would take
 for a formula gets a leading apostrophe; the column "detail" has the exact text as JSON.`,
-		Example: "  reaper audit --tenant t1 --file f1\n  reaper audit --action file.purged --since 7d --format csv > purged.csv",
-		Args:    cobra.NoArgs,
+		Example: "  reaper audit --tenant t1 --file f1\n" +
+			"  reaper audit --action file.purged --since 7d --format csv > purged.csv",
+		Args: cobra.NoArgs,
 	}
 	tenantFlag(cmd, &filter.Tenant, "only this tenant's rows", false)
 	nameFlag(cmd, "project", &filter.ProjectID, "only the rows about this project and its files")
@@ -48,7 +49,8 @@ for a formula gets a leading apostrophe; the column "detail" has the exact text 
 	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, _ []string) error {
 		for _, action := range filter.Actions {
 			if !slices.Contains(handlers.Actions(), action) {
-				return misuse(fmt.Errorf("--action %.60q is not one of: %s", action, strings.Join(handlers.Actions(), ", ")))
+				return misuse(fmt.Errorf("--action %.60q is not one of: %s", action,
+					strings.Join(handlers.Actions(), ", ")))
 			}
 		}
 		out := bufio.NewWriter(a.stdout)
@@ -57,7 +59,8 @@ for a formula gets a leading apostrophe; the column "detail" has the exact text 
 		case cmd.Flags().Changed("action") && len(filter.Actions) == 0:
 			return misuse(errors.New("--action is empty"))
 		case limit > maxLast:
-			return misuse(fmt.Errorf("--limit is at most %d; leave it out for all rows, or narrow them with --since", maxLast))
+			return misuse(fmt.Errorf("--limit is at most %d; leave it out for all rows, or narrow them with --since",
+				maxLast))
 		case format == "jsonl":
 			write = auditLines(out)
 		case format == "csv" && !a.json:

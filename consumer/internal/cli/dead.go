@@ -99,8 +99,11 @@ func (a *app) showDead(d store.DeadLetter) error {
 		Body        string       `json:"body,omitempty"`
 		BodyBase64  []byte       `json:"body_base64,omitempty"`
 		BodyOmitted int64        `json:"body_omitted_bytes,omitempty"`
-	}{Letter: store.Letter{ID: d.ID, Subject: d.Subject, StoredAt: d.StoredAt.UTC(), TenantID: d.TenantID, FileID: d.FileID,
-		Field: d.Field, Cause: d.Cause, Setting: d.Setting}, Stream: d.Stream, Sequence: d.Sequence, Resolution: d.Resolution, Header: d.Header}
+	}{
+		Letter: store.Letter{ID: d.ID, Subject: d.Subject, StoredAt: d.StoredAt.UTC(), TenantID: d.TenantID,
+			FileID: d.FileID, Field: d.Field, Cause: d.Cause, Setting: d.Setting},
+		Stream: d.Stream, Sequence: d.Sequence, Resolution: d.Resolution, Header: d.Header,
+	}
 	result.Source = d.Source
 	if d.Resolution == "" {
 		result.Next, result.BlocksAll = handlers.Remedy(result.Letter), handlers.BlocksEveryTenant(result.Letter)

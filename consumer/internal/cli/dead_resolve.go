@@ -74,7 +74,8 @@ func (a *app) resolving(cmd *cobra.Command, need config.Need, r resolver) *cobra
 				fmt.Fprintln(w, "No dead letters.")
 			}
 			for _, result := range results {
-				fmt.Fprintln(w, escape(strings.TrimSuffix(fmt.Sprintf("%d %s: %s", result.ID, result.Outcome, result.Cause), ": ")))
+				line := fmt.Sprintf("%d %s: %s", result.ID, result.Outcome, result.Cause)
+				fmt.Fprintln(w, escape(strings.TrimSuffix(line, ": ")))
 			}
 		}), err)
 	})

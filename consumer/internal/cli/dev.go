@@ -81,7 +81,8 @@ func (a *app) dev(ctx context.Context, dir string, ports demo.Ports) error {
 	err = report(a, info, func(w io.Writer) {
 		fmt.Fprintf(w, "Console\t%s/\n", info.HTTP)
 		fmt.Fprintf(w, "NATS\t%s\nS3\t%s (any keys)\nReady\t%s/readyz\n", info.NATS, info.S3, info.HTTP)
-		fmt.Fprintf(w, "Postgres\tdatabase.url in %s\n\nIn another terminal, store an object and delete it:\n\n", escape(saved))
+		fmt.Fprintf(w, "Postgres\tdatabase.url in %s\n\nIn another terminal, store an object and delete it:\n\n",
+			escape(saved))
 		for _, step := range steps {
 			fmt.Fprintf(w, "  %s\n", escape(step))
 		}
@@ -98,7 +99,8 @@ func (a *app) firstSteps(configFile string) ([]string, error) {
 	bucket := a.cfg.Layout()[0]
 	key := bucket.Folder("t1") + "hello.txt"
 	event, err := json.Marshal(events.FileDeleted{
-		Meta: events.Meta{TenantID: "t1"}, FileID: "hello", Bucket: bucket.Name, Key: key, Grace: new(events.Duration(5 * time.Second)),
+		Meta: events.Meta{TenantID: "t1"}, FileID: "hello", Bucket: bucket.Name, Key: key,
+		Grace: new(events.Duration(5 * time.Second)),
 	})
 	if err != nil {
 		return nil, err
@@ -110,7 +112,8 @@ func (a *app) firstSteps(configFile string) ([]string, error) {
 	object := shellQuote(a.cfg.S3.Endpoint + (&url.URL{Path: "/" + bucket.Name + "/" + key}).EscapedPath())
 	return []string{
 		"curl -X PUT -H 'Content-Type: text/plain' -d hello " + object,
-		fmt.Sprintf("echo %s | %s publish file.deleted --config %s", shellQuote(string(event)), shellQuote(program), shellQuote(configFile)),
+		fmt.Sprintf("echo %s | %s publish file.deleted --config %s", shellQuote(string(event)), shellQuote(program),
+			shellQuote(configFile)),
 		"sleep 7; curl -I " + object,
 	}, nil
 }

@@ -74,7 +74,8 @@ func (a *app) reportDiscovery(result discover.Result) error {
 		notes = append(notes, "Could not read "+escape(skipped))
 	}
 	for _, table := range result.Partial {
-		notes = append(notes, fmt.Sprintf("Searched only %s rows of %s.", humanize.Comma(discover.SearchedRows), escape(table)))
+		notes = append(notes,
+			fmt.Sprintf("Searched only %s rows of %s.", humanize.Comma(discover.SearchedRows), escape(table)))
 	}
 	if len(variables) > 0 {
 		notes = append(notes, "Secrets are left out. Give them as "+strings.Join(variables, ", ")+".")

@@ -51,7 +51,8 @@ func printFindings(w io.Writer, r doctor.Report) {
 		} else if f.Subject != r.Findings[i-1].Subject {
 			fmt.Fprintf(w, "\n%s\n", escape(f.Subject))
 		}
-		if fmt.Fprintf(w, line, f.Level, f.Check, escape(f.Message)); f.Mend != "" {
+		fmt.Fprintf(w, line, f.Level, f.Check, escape(f.Message))
+		if f.Mend != "" {
 			fmt.Fprintf(w, line, "", "", "Mend: "+escape(f.Mend))
 		}
 	}

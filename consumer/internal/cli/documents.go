@@ -40,7 +40,8 @@ func (a *app) readInput(ctx context.Context, path string) ([]byte, error) {
 	// A read of a terminal or a pipe cannot be cancelled, only left behind.
 	go func() {
 		var err error
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxInputBytes+1))
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)),
+			maxInputBytes+1))
 		done <- err
 	}()
 	select {

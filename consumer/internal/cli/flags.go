@@ -9,7 +9,8 @@ import (
 // nameFlag refuses an empty value, which an unset shell variable would turn into "all of them".
 func nameFlag(cmd *cobra.Command, flag string, name *string, usage string) {
 	cmd.Flags().Func(flag, usage, func(value string) error {
-		if *name = value; value == "" {
+		*name = value
+		if value == "" {
 			return errors.New("it is empty")
 		}
 		return nil

@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) holdCommand() *cobra.Command {
-	cmd := group("hold", "Place, release and list legal holds", a.holdPlaceCommand(), a.holdReleaseCommand(), a.holdListCommand())
+	cmd := group("hold", "Place, release and list legal holds", a.holdPlaceCommand(), a.holdReleaseCommand(),
+		a.holdListCommand())
 	cmd.Example = "  reaper hold place case-17 --tenant t1"
 	return cmd
 }
@@ -82,7 +83,8 @@ func (a *app) publishOne(ctx context.Context, operator *consumer.Operator, e eve
 
 func (a *app) holdListCommand() *cobra.Command {
 	var tenant string
-	cmd := &cobra.Command{Use: "list", Short: "List the standing holds", Example: "  reaper hold list --tenant t1", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the standing holds", Example: "  reaper hold list --tenant t1",
+		Args: cobra.NoArgs}
 	tenantFlag(cmd, &tenant, "only this tenant's", false)
 	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, _ []string) error {
 		holds, err := operator.Holds(ctx, tenant)

@@ -54,7 +54,8 @@ func escape(s string) string { return legible.SpellOut(s, strconv.IsPrint) }
 // row writes one line of a table. An empty cell shows as "-".
 func row(w io.Writer, cells ...string) {
 	for i, cell := range cells {
-		if fmt.Fprint(w, escape(cmp.Or(cell, "-"))); i < len(cells)-1 {
+		fmt.Fprint(w, escape(cmp.Or(cell, "-")))
+		if i < len(cells)-1 {
 			fmt.Fprint(w, "\t")
 		}
 	}

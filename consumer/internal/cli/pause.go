@@ -29,9 +29,10 @@ func whose(tenant string) string {
 func (a *app) pauseCommand() *cobra.Command {
 	var tenant string
 	cmd := &cobra.Command{
-		Use:     "pause",
-		Short:   "Stop purging, for all tenants or one",
-		Long:    "No process starts a purge until \"reaper resume\". Events are still applied, and a purge in hand finishes.",
+		Use:   "pause",
+		Short: "Stop purging, for all tenants or one",
+		Long: "No process starts a purge until \"reaper resume\". Events are still applied, " +
+			"and a purge in hand finishes.",
 		Example: "  reaper pause\n  reaper pause --tenant t1",
 		Args:    cobra.NoArgs,
 	}
@@ -40,7 +41,9 @@ func (a *app) pauseCommand() *cobra.Command {
 		if err := operator.Pause(ctx, tenant); err != nil {
 			return err
 		}
-		return report(a, paused{true, tenant}, func(w io.Writer) { fmt.Fprintf(w, "Purging is paused for %s.\n", whose(tenant)) })
+		return report(a, paused{true, tenant}, func(w io.Writer) {
+			fmt.Fprintf(w, "Purging is paused for %s.\n", whose(tenant))
+		})
 	})
 	return cmd
 }
@@ -57,7 +60,8 @@ After a gap it exits 3 while stored events remain unapplied: run "reaper replay"
 		Args:    cobra.NoArgs,
 	}
 	tenantFlag(cmd, &tenant, "end only this tenant's own pause", false)
-	cmd.Flags().BoolVar(&force, "force", false, "end a history gap even though events are unapplied; a lost hold or restore then protects nothing")
+	cmd.Flags().BoolVar(&force, "force", false,
+		"end a history gap even though events are unapplied; a lost hold or restore then protects nothing")
 	cmd.MarkFlagsMutuallyExclusive("tenant", "force")
 	resume := func(ctx context.Context, operator *consumer.Operator, _ []string) error {
 		r, err := operator.Resume(ctx, tenant, force)

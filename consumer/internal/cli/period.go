@@ -45,10 +45,12 @@ func parseMoment(value string, now time.Time) (time.Time, error) {
 		}
 		return t, nil
 	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02 15:04"} {
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02T15:04",
+		"2006-01-02 15:04"} {
 		if t, err := time.Parse(layout, value); err == nil {
 			return time.Time{}, fmt.Errorf("it has no zone; write %s if you mean UTC", t.Format(time.RFC3339Nano))
 		}
 	}
-	return time.Time{}, errors.New("give a time such as 2026-01-02T15:04:05Z, or how long ago with a unit, such as 90m or 7d")
+	return time.Time{},
+		errors.New("give a time such as 2026-01-02T15:04:05Z, or how long ago with a unit, such as 90m or 7d")
 }

@@ -65,7 +65,8 @@ Subjects:
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun.enabled, "dry-run", false, "print what each event would delete, and publish nothing")
-	cmd.Flags().BoolVar(&dryRun.source, "source", false, "read the input through the sources, though SUBJECT is an event's")
+	cmd.Flags().BoolVar(&dryRun.source, "source", false,
+		"read the input through the sources, though SUBJECT is an event's")
 	cmd.Flags().StringArrayVar(&dryRun.headers, "header", nil, "give a source's program this `'Name: value'`")
 	cmd.RunE = a.configured(0, func(ctx context.Context, args []string) error {
 		subject, path := args[0], "-"
@@ -143,7 +144,8 @@ func (a *app) readEvents(ctx context.Context, subject, path string) ([]document,
 		if check.full() {
 			break
 		}
-		batch, documents[i].traceparent = append(batch, decoded.Event), decoded.Traceparent
+		batch = append(batch, decoded.Event)
+		documents[i].traceparent = decoded.Traceparent
 	}
 	return documents, batch, check.err()
 }
@@ -155,7 +157,8 @@ func checkSizes(documents []document, batch []events.Event, limit int64) error {
 			return fmt.Errorf("line %d: %w", documents[i].line, err)
 		}
 		if size := int64(len(body) + publishOverhead); size > limit {
-			return fmt.Errorf("line %d: the event takes %d bytes, but the NATS server's max_payload is %d; name a prefix in place of many keys",
+			return fmt.Errorf("line %d: the event takes %d bytes, but the NATS server's max_payload is %d; "+
+				"name a prefix in place of many keys",
 				documents[i].line, size, limit)
 		}
 	}

@@ -66,7 +66,8 @@ Deadlines stay as they were. It can be interrupted and run again. Exits 3 if par
 		if err := report(a, r, func(w io.Writer) { describeReplay(w, r) }); err != nil || len(r.Incomplete) == 0 {
 			return err
 		}
-		return refused(errors.New("part of the range could not be replayed; publish those events again from their source"))
+		return refused(errors.New("part of the range could not be replayed; " +
+			"publish those events again from their source"))
 	})
 	return cmd
 }
@@ -76,7 +77,8 @@ func describeReplay(w io.Writer, r consumer.Replayed) {
 	if r.Skipped > 0 {
 		fmt.Fprintf(w, ", and skipped %d", r.Skipped)
 	}
-	changes := fmt.Sprintf("%s, %s and %s", english.Plural(r.New, "new event", ""), english.Plural(r.Purges, "purge", ""), english.Plural(r.DeadLetters, "dead letter", ""))
+	changes := fmt.Sprintf("%s, %s and %s", english.Plural(r.New, "new event", ""),
+		english.Plural(r.Purges, "purge", ""), english.Plural(r.DeadLetters, "dead letter", ""))
 	switch {
 	case r.New+r.Purges+r.DeadLetters == 0:
 		fmt.Fprintln(w, ". Nothing changed: the database lacks none of them.")

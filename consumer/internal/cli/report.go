@@ -28,8 +28,9 @@ func (a *app) reportCommand() *cobra.Command {
 		Long: `Count the deletions that were asked for in a period, by how they stand now, and add up the bytes
 that the period's purges reclaimed. With --within it names every deletion that took or is taking
 longer, and then exits 3. One that was abandoned, or whose bytes were kept, has not finished.`,
-		Example: "  reaper report --since 90d\n  reaper report --since 2026-01-01T00:00:00Z --tenant t1 --within 30d --csv",
-		Args:    cobra.NoArgs,
+		Example: "  reaper report --since 90d\n" +
+			"  reaper report --since 2026-01-01T00:00:00Z --tenant t1 --within 30d --csv",
+		Args: cobra.NoArgs,
 	}
 	tenantFlag(cmd, &tenant, "only this `tenant`", false)
 	span.addFlags(cmd, "time")
@@ -62,7 +63,8 @@ longer, and then exits 3. One that was abandoned, or whose bytes were kept, has 
 			err = writeReportText(a.stdout, r, late)
 		}
 		if err == nil && r.Total.Late > 0 {
-			return refused(fmt.Errorf("deletions that took or are taking longer than %s: %d", elapsed(within), r.Total.Late))
+			return refused(fmt.Errorf("deletions that took or are taking longer than %s: %d", elapsed(within),
+				r.Total.Late))
 		}
 		return err
 	})
@@ -87,7 +89,8 @@ func eachPage(late latePages, write func([]store.LateDeletion) error) error {
 var accountTable = table[store.Account]{
 	headings: []string{"TENANT", "ASKED", "FINISHED", "OPEN", "KEPT", "ABANDONED", "MEASURED BYTES", "DECLARED BYTES"},
 	cells: func(t store.Account) []string {
-		return append(numbered(t.Tenant, t.Asked, t.Finished, t.Open, t.Kept, t.Abandoned), size(t.Measured), size(t.Declared))
+		return append(numbered(t.Tenant, t.Asked, t.Finished, t.Open, t.Kept, t.Abandoned), size(t.Measured),
+			size(t.Declared))
 	},
 }
 
@@ -101,7 +104,8 @@ func numbered(name string, numbers ...int64) []string {
 }
 
 func writeReportText(w io.Writer, r consumer.Report, late latePages) error {
-	fmt.Fprintf(w, "Deletions asked for from %s to %s, as they stand at %s.\n\n", when(r.Since), when(r.Until), when(r.At))
+	fmt.Fprintf(w, "Deletions asked for from %s to %s, as they stand at %s.\n\n", when(r.Since), when(r.Until),
+		when(r.At))
 	rows := r.Tenants
 	if len(rows) != 1 {
 		r.Total.Tenant = events.AllTenants

@@ -73,9 +73,10 @@ func (a *app) listen() (net.Listener, error) {
 
 // routes leaves open what probes and scrapers ask for. The console guards the rest.
 func (a *app) routes(service *consumer.Service, addr net.Addr) http.Handler {
-	mux, open := http.NewServeMux(), service.Handler()
+	mux := http.NewServeMux()
+	probes := service.Handler()
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
-		mux.Handle(path, open)
+		mux.Handle(path, probes)
 	}
 	mux.Handle("/", console.New(service.Reports(), a.cfg, addr, a.log))
 	return mux
@@ -83,9 +84,15 @@ func (a *app) routes(service *consumer.Service, addr net.Addr) http.Handler {
 
 // serve answers HTTP from before the service starts until after it has drained.
 func (a *app) serve(ctx context.Context, service *consumer.Service, listener net.Listener) error {
-	server := &http.Server{Handler: a.routes(service, listener.Addr()), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: time.Minute}
+	server := &http.Server{
+		Handler:           a.routes(service, listener.Addr()),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       time.Minute,
+	}
 	a.log.Info().Str("version", buildInfo().Version).Stringer("listen", listener.Addr()).Msg("starting")
-	defer context.AfterFunc(ctx, func() { a.log.Info().Msg("draining; a second signal exits at once") })()
+	stopWatching := context.AfterFunc(ctx, func() { a.log.Info().Msg("draining; a second signal exits at once") })
+	defer stopWatching()
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {

@@ -22,5 +22,6 @@ Give secrets in variables or the file, since other users can read a process's fl
 			fmt.Fprintf(&text, " (default %s)", s.Default)
 		}
 	}
-	return &cobra.Command{Use: "settings", Short: "Every setting, with its flag, variable and default", Long: text.String()}
+	return &cobra.Command{Use: "settings", Short: "Every setting, with its flag, variable and default",
+		Long: text.String()}
 }

@@ -23,7 +23,8 @@ func (a *app) snapshotCommand() *cobra.Command {
 
 func (a *app) snapshotListCommand() *cobra.Command {
 	var tenant string
-	cmd := &cobra.Command{Use: "list", Short: "List the snapshots", Example: "  reaper snapshot list --tenant t1", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the snapshots", Example: "  reaper snapshot list --tenant t1",
+		Args: cobra.NoArgs}
 	tenantFlag(cmd, &tenant, "only those that cover this tenant", false)
 	cmd.RunE = a.operated(0, func(ctx context.Context, operator *consumer.Operator, _ []string) error {
 		catalog, err := operator.Snapshots(ctx, tenant)
@@ -60,13 +61,15 @@ its tenant's namespace. It knows only what events have told it. Exits 3 if anyth
 			for _, p := range v.Problems {
 				row(w, p.Problem, p.Tenant, p.FileID, p.Bucket+"/"+p.Key)
 			}
-			fmt.Fprintf(w, "Snapshot %s: %s checked, %s.\n", escape(v.ID), english.Plural(v.Checked, "artifact", ""), english.Plural(v.ProblemCount, "problem", ""))
+			fmt.Fprintf(w, "Snapshot %s: %s checked, %s.\n", escape(v.ID), english.Plural(v.Checked, "artifact", ""),
+				english.Plural(v.ProblemCount, "problem", ""))
 			if !v.Retained {
 				fmt.Fprintln(w, "It has expired, so it no longer keeps these objects from being purged.")
 			}
 		})
 		if err == nil && v.ProblemCount > 0 {
-			return refused(fmt.Errorf("restoring this snapshot would miss %s", english.Plural(v.ProblemCount, "artifact", "")))
+			return refused(fmt.Errorf("restoring this snapshot would miss %s",
+				english.Plural(v.ProblemCount, "artifact", "")))
 		}
 		return err
 	})

@@ -50,7 +50,8 @@ func printStatus(w io.Writer, s consumer.Status) {
 	for _, c := range s.Consumers {
 		row(w, c.Consumer, c.Stream, fmt.Sprint(c.Pending), fmt.Sprint(c.Unacked))
 	}
-	fmt.Fprintf(w, "\nDead letters:\t%d\nStanding holds:\t%d\nEvents in the outbox:\t%d\nCascades under way:\t%d\n", s.DeadLetters, s.Holds, s.Outbox, s.Cascades)
+	fmt.Fprintf(w, "\nDead letters:\t%d\nStanding holds:\t%d\nEvents in the outbox:\t%d\nCascades under way:\t%d\n",
+		s.DeadLetters, s.Holds, s.Outbox, s.Cascades)
 	if len(s.Unsettled) > 0 {
 		fmt.Fprintln(w, "\nREFUSED IN A CASCADE\tTENANT\tATTEMPTS\tERROR")
 	}

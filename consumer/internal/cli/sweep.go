@@ -17,7 +17,8 @@ import (
 )
 
 func (a *app) sweepCommand() *cobra.Command {
-	cmd := group("sweep", "Find objects and uploads that no event named", a.sweepOrphansCommand(), a.sweepUploadsCommand())
+	cmd := group("sweep", "Find objects and uploads that no event named", a.sweepOrphansCommand(),
+		a.sweepUploadsCommand())
 	cmd.Long = `A sweep is a dry run unless --apply, and --apply only creates cleanups: the service purges
 them after their grace, once every guard allows it.`
 	cmd.Example = "  reaper sweep orphans --bucket media"
@@ -35,7 +36,8 @@ nothing says which are in use.`,
 	}
 	request := a.sweeping(cmd, "object", (*consumer.Operator).SweepOrphans)
 	request.MaxShare = config.DefaultMaxShare
-	usage := fmt.Sprintf("refuse if more than this `share` of the objects listed are orphans (default %g)", request.MaxShare)
+	usage := fmt.Sprintf("refuse if more than this `share` of the objects listed are orphans (default %g)",
+		request.MaxShare)
 	cmd.Flags().Func("max-share", usage, func(value string) (err error) {
 		if request.MaxShare, err = strconv.ParseFloat(value, 64); err != nil || !config.IsShare(request.MaxShare) {
 			return errors.New("give a number above 0 and up to 1, such as 0.25")
@@ -57,8 +59,10 @@ no open upload names. Their cleanups abort them; the object at the key is never 
 	return cmd
 }
 
+type sweepMethod func(*consumer.Operator, context.Context, handlers.Sweep) (handlers.SweepResult, error)
+
 // sweeping gives cmd the flags and the action that both sweeps share, and returns the request that the flags fill.
-func (a *app) sweeping(cmd *cobra.Command, noun string, sweep func(*consumer.Operator, context.Context, handlers.Sweep) (handlers.SweepResult, error)) *handlers.Sweep {
+func (a *app) sweeping(cmd *cobra.Command, noun string, sweep sweepMethod) *handlers.Sweep {
 	request := sweepFlags(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan, as without --apply")
 	list := cmd.Flags().Bool("list", false, "print every finding, not only a sample")
@@ -75,7 +79,8 @@ func (a *app) sweeping(cmd *cobra.Command, noun string, sweep func(*consumer.Ope
 		_, isRefusal := errors.AsType[handlers.SweepRefused](err)
 		if err != nil && !isRefusal {
 			out.abandon()
-			return fmt.Errorf("the sweep failed after creating %s: %w", english.Plural(result.Recorded, "cleanup", ""), err)
+			return fmt.Errorf("the sweep failed after creating %s: %w", english.Plural(result.Recorded, "cleanup", ""),
+				err)
 		}
 		if err := out.finish(result); err != nil || !isRefusal {
 			return err
@@ -87,19 +92,16 @@ func (a *app) sweeping(cmd *cobra.Command, noun string, sweep func(*consumer.Ope
 
 // sweepFlags refuses empty values, which an unset shell variable would turn into "everything".
 func sweepFlags(cmd *cobra.Command) *handlers.Sweep {
-	request, flags := new(handlers.Sweep), cmd.Flags()
+	request := new(handlers.Sweep)
+	flags := cmd.Flags()
 	flags.BoolVar(&request.Apply, "apply", false, "create a cleanup for each candidate")
-	flags.Func("bucket", "the bucket's `name`; needed if several are configured", func(value string) error {
-		if request.Bucket = value; value == "" {
-			return errors.New("it is empty")
-		}
-		return nil
-	})
+	nameFlag(cmd, "bucket", &request.Bucket, "the bucket's `name`; needed if several are configured")
 	flags.Func("prefix", "only the keys in this `folder`", func(value string) error {
 		request.Prefix = strings.TrimSuffix(value, "/") + "/"
 		return events.CheckKey(value)
 	})
-	flags.Func("grace", "the `duration` before the purge (default retention.grace, or the longest of the bucket's tables)", func(value string) (err error) {
+	const graceUsage = "the `duration` before the purge (default retention.grace, or the longest of the bucket's tables)"
+	flags.Func("grace", graceUsage, func(value string) (err error) {
 		request.Grace, err = events.ParseDuration(value)
 		return err
 	})
@@ -115,7 +117,8 @@ func sweepFlags(cmd *cobra.Command) *handlers.Sweep {
 // completeSweep checks a request against the settings, and takes from them what it leaves out.
 func (a *app) completeSweep(request *handlers.Sweep, hasGrace bool) error {
 	if least := a.cfg.Retention.OrphanAge; request.Age != 0 && request.Age < least {
-		return fmt.Errorf("--older-than is %s, but it can only raise retention.orphan_age, which is %s", events.Duration(request.Age), events.Duration(least))
+		return fmt.Errorf("--older-than is %s, but it can only raise retention.orphan_age, which is %s",
+			events.Duration(request.Age), events.Duration(least))
 	}
 	var names []string
 	for _, b := range a.cfg.Buckets {

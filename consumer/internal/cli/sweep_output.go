@@ -46,7 +46,8 @@ func (a *app) newSweepOutput(noun string, list bool, request *handlers.Sweep) *s
 }
 
 func (o *sweepOutput) found(f handlers.Finding) error {
-	if o.listed++; !o.json {
+	o.listed++
+	if !o.json {
 		findingRow(o.list, f)
 		_, err := o.list.Write(nil) // the writer keeps its first error
 		return err
@@ -77,7 +78,8 @@ func (o *sweepOutput) clearBar() {
 
 // abandon leaves a JSON list unclosed, so that no program takes it for the whole.
 func (o *sweepOutput) abandon() {
-	if o.clearBar(); o.list != nil {
+	o.clearBar()
+	if o.list != nil {
 		_ = o.list.Flush()
 	}
 }
@@ -121,14 +123,16 @@ func (o *sweepOutput) summary(w io.Writer, r handlers.SweepResult) {
 		}
 		fmt.Fprintln(w)
 	}
-	fmt.Fprintf(w, "Listed %s in %s: %s older than %s", english.Plural(r.Scanned, o.noun, ""), escape(r.Bucket+"/"+r.Prefix), english.Plural(r.Candidates, "candidate", ""), r.OlderThan)
+	fmt.Fprintf(w, "Listed %s in %s: %s older than %s", english.Plural(r.Scanned, o.noun, ""),
+		escape(r.Bucket+"/"+r.Prefix), english.Plural(r.Candidates, "candidate", ""), r.OlderThan)
 	if r.Bytes > 0 {
 		fmt.Fprintf(w, " (%s)", size(r.Bytes))
 	}
 	fmt.Fprintf(w, ", %d left alone.\n", r.LeftAlone.Count)
 	writeScope(w, r)
 	for _, reason := range slices.Sorted(maps.Keys(r.WouldWait)) {
-		fmt.Fprintf(w, "%s would wait after the grace period, as %s.\n", english.Plural(r.WouldWait[reason], "candidate", ""), reason)
+		fmt.Fprintf(w, "%s would wait after the grace period, as %s.\n",
+			english.Plural(r.WouldWait[reason], "candidate", ""), reason)
 	}
 	if r.Missing.Count > 0 {
 		fmt.Fprintf(w, "Storage has no object for %s.\n", english.Plural(r.Missing.Count, "active file", ""))

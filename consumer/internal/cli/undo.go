@@ -27,8 +27,9 @@ func (a *app) undoCommand() *cobra.Command {
 		Short: "Take back the deletions stored in a period",
 		Long: `Publishes deletions.undone, which takes back every deletion that JetStream stored in the period, erasures
 and shares included. Lists those whose purge had already started, and exits 3 if there are any.`,
-		Example: "  reaper undo --since 45m --dry-run\n  reaper undo --since 2026-01-02T15:00:00Z --until 2026-01-02T15:20:00Z --tenant t1",
-		Args:    cobra.NoArgs,
+		Example: "  reaper undo --since 45m --dry-run\n" +
+			"  reaper undo --since 2026-01-02T15:00:00Z --until 2026-01-02T15:20:00Z --tenant t1",
+		Args: cobra.NoArgs,
 	}
 	p.addFlags(cmd, "stored time")
 	_ = cmd.MarkFlagRequired("since")
@@ -55,7 +56,8 @@ and shares included. Lists those whose purge had already started, and exits 3 if
 			fmt.Fprintf(w, format, english.Plural(result.Restored, "deletion", ""), result.TooLate)
 		})
 		if err == nil && result.TooLate > 0 {
-			return refused(fmt.Errorf("the purge of %s has started or ended; only a backup or an older version can bring those bytes back",
+			return refused(fmt.Errorf("the purge of %s has started or ended; only a backup or an older version can "+
+				"bring those bytes back",
 				english.Plural(result.TooLate, "deletion", "")))
 		}
 		return err

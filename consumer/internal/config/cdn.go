@@ -60,13 +60,17 @@ func (l *loader) validateCDN(at string, c CDN) {
 	case "http":
 		l.validateHTTPCache(at, c)
 	case "cloudflare":
-		l.check(at+".zone_id", cdnID.MatchString(c.ZoneID), "must be the zone's id, from its overview page, and not its domain")
-		l.check(at+".token", (c.Token == "") != (c.TokenEnv == ""), "give either it or token_env, the name of a variable that holds it")
+		l.check(at+".zone_id", cdnID.MatchString(c.ZoneID),
+			"must be the zone's id, from its overview page, and not its domain")
+		l.check(at+".token", (c.Token == "") != (c.TokenEnv == ""),
+			"give either it or token_env, the name of a variable that holds it")
 		l.check(at+".token", httpguts.ValidHeaderFieldValue(c.Token), "must be one line of text")
 		l.validateOrigins(at+".cors_origins", c.CORSOrigins)
 	case "cloudfront":
-		l.check(at+".distribution_id", cdnID.MatchString(c.DistributionID), "must be the distribution's id, such as E2QWRUHAPOMQZL")
-		l.check(at+".secret_key", c.SecretKey == "" || c.SecretKeyEnv == "", "cannot be used with secret_key_env; keep one")
+		l.check(at+".distribution_id", cdnID.MatchString(c.DistributionID),
+			"must be the distribution's id, such as E2QWRUHAPOMQZL")
+		l.check(at+".secret_key", c.SecretKey == "" || c.SecretKeyEnv == "",
+			"cannot be used with secret_key_env; keep one")
 		l.check(at+".access_key", (c.AccessKey == "") == (c.SecretKey+c.SecretKeyEnv == ""),
 			"goes with secret_key or secret_key_env; give both, or neither to use the AWS credential chain")
 	}

@@ -108,7 +108,8 @@ func (f file) section(path string, into reflect.Value, node *yaml.Node) {
 	}
 	known := slices.Sorted(maps.Keys(fields))
 	if node.Kind != yaml.MappingNode {
-		f.fail(path, node, `expected "key: value" pairs, with a plain space after the colon; the keys are `+strings.Join(known, ", "))
+		f.fail(path, node,
+			`expected "key: value" pairs, with a plain space after the colon; the keys are `+strings.Join(known, ", "))
 		return
 	}
 	// Decoding resolves merge keys and refuses a repeated one.

@@ -141,7 +141,9 @@ func nearest(name string, known []string) (best string, distance int) {
 
 // withoutSection finds the setting meant by a name that lacks its section, if just one fits.
 func withoutSection(name string) (Setting, bool) {
-	fits := slices.DeleteFunc(Settings(), func(s Setting) bool { return !strings.HasSuffix(s.Key, "."+strings.ToLower(name)) })
+	fits := slices.DeleteFunc(Settings(), func(s Setting) bool {
+		return !strings.HasSuffix(s.Key, "."+strings.ToLower(name))
+	})
 	if len(fits) != 1 {
 		return Setting{}, false
 	}

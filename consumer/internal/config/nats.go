@@ -74,10 +74,13 @@ func (l *loader) validateEmbedded(n NATS) {
 		l.refuse("nats.embedded_dir", "needs nats.url to be the one address to listen at, such as nats://127.0.0.1:4222")
 		return
 	}
-	l.check("nats.embedded_dir", u.User == nil, "needs the credentials in nats.user and nats.password, or nats.token, and not in nats.url")
+	l.check("nats.embedded_dir", u.User == nil,
+		"needs the credentials in nats.user and nats.password, or nats.token, and not in nats.url")
 	l.check("nats.embedded_dir", isLoopback(u.Hostname()) || n.Password != "" || n.Token != "",
-		"would let anyone who reaches nats.url publish deletions; set nats.token, or nats.user and nats.password, or listen on 127.0.0.1")
-	l.check("nats.embedded_dir", n.Creds == "" && n.TLS == TLS{}, "works without nats.creds and nats.tls; run a NATS server for those")
+		"would let anyone who reaches nats.url publish deletions; set nats.token, or nats.user and nats.password, "+
+			"or listen on 127.0.0.1")
+	l.check("nats.embedded_dir", n.Creds == "" && n.TLS == TLS{},
+		"works without nats.creds and nats.tls; run a NATS server for those")
 	l.check("nats.embedded_dir", n.Replicas == 1, "is one server, so nats.replicas must be 1")
 }
 

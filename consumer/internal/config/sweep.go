@@ -31,7 +31,8 @@ func (l *loader) validateSweep(at string, s Sweep) {
 		return
 	}
 	l.atLeast(at+".every", s.Every, time.Second, ", or 0s for no schedule")
-	l.check(at+".max_share", IsShare(s.MaxShare), fmt.Sprintf("is %g but must be above 0 and at most 1, such as 0.25", s.MaxShare))
+	l.check(at+".max_share", IsShare(s.MaxShare),
+		fmt.Sprintf("is %g but must be above 0 and at most 1, such as 0.25", s.MaxShare))
 }
 
 // validateScope refuses entries that would silently match nothing.

@@ -106,7 +106,8 @@ func reclaimedCharts(reclaimed []store.ReclaimedDay, since time.Time, days int) 
 		if daysPerBar > 1 {
 			c.Measure = fmt.Sprintf("%s in %d days, UTC", unit, daysPerBar)
 			for i, sum := range sums {
-				c.Bars[i].Days, c.Bars[i].Upper = "from "+c.Bars[i].Days, sum.Date.Format("Jan")
+				c.Bars[i].Days = "from " + c.Bars[i].Days
+				c.Bars[i].Upper = sum.Date.Format("Jan")
 			}
 		}
 		c.Title += " " + c.Sum

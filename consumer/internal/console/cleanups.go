@@ -30,7 +30,8 @@ func filtersOf(s store.Selector) []filter {
 func selectorOf(r *http.Request) (s store.Selector, err error) {
 	s = store.Selector{
 		Tenant: r.FormValue("tenant"), ProjectID: r.FormValue("project"), FileID: r.FormValue("file"),
-		HoldID: r.FormValue("hold"), Bucket: r.FormValue("bucket"), Key: r.FormValue("key"), Reason: r.FormValue("reason"),
+		HoldID: r.FormValue("hold"), Bucket: r.FormValue("bucket"), Key: r.FormValue("key"),
+		Reason: r.FormValue("reason"),
 	}
 	if due := r.FormValue("due-before"); due != "" {
 		if s.DueBefore, err = time.Parse(time.RFC3339, due); err != nil {
@@ -132,7 +133,8 @@ func (p cleanupPage) Steps() []handlers.Step {
 		steps = append(steps, step("If they were only copied, delete those written before TIME"+caution,
 			"purge", "--written-before", "TIME"))
 	case reason == "grace":
-		steps = append(steps, step("Take the deletions back"+caution, "restore"), step("End their grace"+caution, "purge"))
+		steps = append(steps, step("Take the deletions back"+caution, "restore"),
+			step("End their grace"+caution, "purge"))
 	case reason == "storage_error", reason == "unregistered":
 		steps = append(steps, step("Close them with no delete"+caution, "abandon", "--note", "WHY"))
 	default:

@@ -100,8 +100,8 @@ type story struct {
 	Own bool
 }
 
-// Told places each story.
-func (x explanation) Told() []story {
+// PlacedStories gives each story its place on the page.
+func (x explanation) PlacedStories() []story {
 	var stories []story
 	for _, s := range x.Stories {
 		own := x.Key == "" && (s.Kind == store.File || s.Kind == store.Project || s.Kind == store.Tenant)

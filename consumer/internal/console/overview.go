@@ -88,7 +88,8 @@ type tallies struct {
 // Total adds up the counts and the bytes.
 func (t tallies) Total() (sum store.Tally) {
 	for _, row := range t.Rows {
-		sum.Count, sum.Bytes = sum.Count+row.Count, sum.Bytes+row.Bytes
+		sum.Count += row.Count
+		sum.Bytes += row.Bytes
 	}
 	return sum
 }

@@ -12,11 +12,12 @@ import (
 
 // meanings has a line for each reason in docs/guards.md, and for the two that are no guard's.
 var meanings = map[string]string{
-	store.Queued:       "Due, and waiting for a free worker.",
-	store.InHand:       "Being deleted from storage now.",
-	"grace":            "The deadline has not passed, so the deletion can still be taken back.",
-	"unregistered":     "No event has named the file's own key.",
-	"name_reused":      "Its id, or its project's or tenant's, was given to something new. Restore what was deleted, or delete it again.",
+	store.Queued:   "Due, and waiting for a free worker.",
+	store.InHand:   "Being deleted from storage now.",
+	"grace":        "The deadline has not passed, so the deletion can still be taken back.",
+	"unregistered": "No event has named the file's own key.",
+	"name_reused": "Its id, or its project's or tenant's, was given to something new. " +
+		"Restore what was deleted, or delete it again.",
 	"intake_behind":    "An event that could keep it, such as a restore or another deletion, may still be unread.",
 	"history_gap":      "The database may lack events. Run `reaper replay`, then `reaper resume`.",
 	"paused":           "An operator paused purging, or `purge.enabled` is false.",
@@ -27,9 +28,10 @@ var meanings = map[string]string{
 	"needs_approval":   "Over a limit on purges. Check it, then run `reaper approve`.",
 	"object_lock":      "Storage has locked a version that must be erased.",
 	"storage_error":    "The last attempt failed. Reaper keeps trying.",
-	"rewritten":        "The key was written after its deletion, as when a bucket is copied, so the purge kept the object.",
-	"abandoned":        "An operator closed the cleanup with no delete. The bytes may still be stored.",
-	"referenced":       "Something else still names the object, or the query for that failed.",
+	"rewritten": "The key was written after its deletion, as when a bucket is copied, " +
+		"so the purge kept the object.",
+	"abandoned":  "An operator closed the cleanup with no delete. The bytes may still be stored.",
+	"referenced": "Something else still names the object, or the query for that failed.",
 }
 
 func meaning(reason string) string { return meanings[reason] }

@@ -44,7 +44,8 @@ func (s *Stack) start(ctx context.Context, dir string, ports Ports) (err error) 
 		return err
 	}
 	s.stops = append(s.stops, s.s3.Stop)
-	postgres, err := devstack.StartPostgres(ctx, filepath.Join(dir, "postgres"), devstack.PostgresPort(int(ports.Postgres)))
+	port := devstack.PostgresPort(int(ports.Postgres))
+	postgres, err := devstack.StartPostgres(ctx, filepath.Join(dir, "postgres"), port)
 	if err != nil {
 		return err
 	}
@@ -59,8 +60,10 @@ func (s *Stack) start(ctx context.Context, dir string, ports Ports) (err error) 
 	c := &s.Config
 	c.NATS = config.NATS{URL: nats.URL(), Replicas: 1, SubjectPrefix: c.NATS.SubjectPrefix, MaxAge: c.NATS.MaxAge}
 	c.Database = config.Database{URL: postgres.URL("postgres"), ReferencesTimeout: c.Database.ReferencesTimeout}
-	c.S3 = config.S3{Endpoint: s.s3.Endpoint, Region: devstack.Region, AccessKey: s.s3.AccessKey, SecretKey: s.s3.SecretKey}
-	if c.Buckets = slices.Clone(c.Buckets); len(c.Buckets) == 0 {
+	c.S3 = config.S3{Endpoint: s.s3.Endpoint, Region: devstack.Region, AccessKey: s.s3.AccessKey,
+		SecretKey: s.s3.SecretKey}
+	c.Buckets = slices.Clone(c.Buckets)
+	if len(c.Buckets) == 0 {
 		c.Buckets = []config.Bucket{config.DefaultBucket(bucket)}
 	}
 	for i, b := range c.Buckets {

@@ -145,7 +145,8 @@ func (s *story) restorePhoto(ctx context.Context) error {
 }
 
 func (s *story) deleteVideo(ctx context.Context) error {
-	return s.tell(ctx, events.FileDeleted{Meta: meta, FileID: "video"}, "the video is deleted, and its share revoked at once",
+	return s.tell(ctx, events.FileDeleted{Meta: meta, FileID: "video"},
+		"the video is deleted, and its share revoked at once",
 		func(r records) bool { return r.Video != "active" && r.Shares == 0 })
 }
 
@@ -153,7 +154,8 @@ func (s *story) abandonWork(ctx context.Context) error {
 	s.say("%-17s the draft will never be finished", events.SubjectUploadAbandoned)
 	s.say("%-17s transcoding the talk stopped half way", events.SubjectTranscodeFailed)
 	return s.publisher.PublishAll(ctx, []events.Event{
-		events.UploadAbandoned{Meta: meta, UploadID: "draft", Key: draftKey, MultipartID: s.multipartID, StagingKey: stagingKey},
+		events.UploadAbandoned{Meta: meta, UploadID: "draft", Key: draftKey, MultipartID: s.multipartID,
+			StagingKey: stagingKey},
 		events.TranscodeFailed{Meta: meta, FileID: "talk", AttemptID: "try1", SourceKey: talkKey,
 			Outputs: []events.Artifact{{Prefix: failedRun}}},
 	})

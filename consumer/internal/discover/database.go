@@ -128,7 +128,8 @@ func query[T any](ctx context.Context, pool *sqlx.DB, limit time.Duration, text 
 	}
 	defer func() { _ = tx.Rollback() }()
 	_, err = tx.ExecContext(ctx, fmt.Sprintf(
-		"SET LOCAL statement_timeout = %d; SET LOCAL lock_timeout = %d; SET LOCAL row_security = off; SET LOCAL jit = off",
+		"SET LOCAL statement_timeout = %d; SET LOCAL lock_timeout = %d; SET LOCAL row_security = off; "+
+			"SET LOCAL jit = off",
 		max(1, limit.Milliseconds()), lockLimit.Milliseconds()))
 	if err != nil {
 		return nil, err
@@ -208,7 +209,8 @@ func (db *database) search(ctx context.Context, c *column, samples []*sample) {
 			names.add(lastSegment(key))
 		}
 	}
-	condition := fmt.Sprintf("reverse(split_part(reverse(split_part(%s, '?', 1)), '/', 1)) IN (SELECT unnest($1::text[]))",
+	condition := fmt.Sprintf(
+		"reverse(split_part(reverse(split_part(%s, '?', 1)), '/', 1)) IN (SELECT unnest($1::text[]))",
 		c.text())
 	c.merge(read[value](ctx, db, c, c.selectValues(c.rows(), condition), pq.Array(names.sorted())))
 }

@@ -63,7 +63,8 @@ func match(s *sample, columns []*column) *findings {
 // isEcho recognises a column of display names, beside one that holds more of the same keys.
 func (f *findings) isEcho(e *entry) bool {
 	return slices.ContainsFunc(f.entries, func(other *entry) bool {
-		return other.column.Table == e.column.Table && len(other.folder) < len(e.folder) && e.keys.without(other.keys) == 0
+		return other.column.Table == e.column.Table && len(other.folder) < len(e.folder) &&
+			e.keys.without(other.keys) == 0
 	})
 }
 

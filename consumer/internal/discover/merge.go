@@ -15,7 +15,8 @@ func (p *Proposal) Merge(b config.Bucket) config.Bucket {
 	if !isDescribed {
 		b.Namespace = p.Namespace
 	} else if b.Namespace != p.Namespace {
-		p.warn("the configured namespace %q stays, in place of %q; no key outside it is deleted", b.Namespace, p.Namespace)
+		p.warn("the configured namespace %q stays, in place of %q; no key outside it is deleted", b.Namespace,
+			p.Namespace)
 	}
 	configured := b.Tables
 	b.Tables = slices.Clone(configured)

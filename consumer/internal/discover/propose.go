@@ -180,6 +180,8 @@ func (p *Proposal) outermost(exclude set) []string {
 		accepted.add(choices[len(choices)-1])
 	}
 	return slices.DeleteFunc(accepted.sorted(), func(name string) bool {
-		return slices.ContainsFunc(foldersOf(name), func(folder string) bool { return folder != name && accepted[folder] })
+		return slices.ContainsFunc(foldersOf(name), func(folder string) bool {
+			return folder != name && accepted[folder]
+		})
 	})
 }

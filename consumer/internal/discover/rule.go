@@ -50,7 +50,8 @@ func readings(text string) []reading {
 		}
 		all = append(all, reading{base, name})
 		folder, rest, _ := strings.Cut(path, "/")
-		base, path = base+folder+"/", rest
+		base += folder + "/"
+		path = rest
 	}
 	return all
 }

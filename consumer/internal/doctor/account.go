@@ -43,10 +43,12 @@ func (d Deployment) account(n *notes, account answer[*jetstream.AccountInfo], st
 	reserving *= allowance.Copies
 	switch {
 	case !allowed:
-		n.fail("jetstream", fmt.Sprintf("The account has no tier for streams with %s.", english.Plural(replicas, "replica", "")),
+		n.fail("jetstream",
+			fmt.Sprintf("The account has no tier for streams with %s.", english.Plural(replicas, "replica", "")),
 			"Set nats.replicas to one of the account's tiers.")
 	case len(missing) > 0 && limits.MaxBytesRequired && d.Config.NATS.MaxBytes == 0:
-		n.fail("jetstream", fmt.Sprintf("The account requires max_bytes on every stream, so Reaper cannot create %s.", names),
+		n.fail("jetstream",
+			fmt.Sprintf("The account requires max_bytes on every stream, so Reaper cannot create %s.", names),
 			"Set nats.max_bytes.")
 	case len(missing) > 0 && limits.MaxStreams > 0 && allowance.Streams+len(missing) > limits.MaxStreams:
 		n.fail("jetstream", fmt.Sprintf("The account allows %s, which leaves no room for %s.",
@@ -91,7 +93,9 @@ func (d Deployment) permissions(ctx context.Context, n *notes, js jetstream.JetS
 	}
 	var lacking []string
 	for _, subject := range needed {
-		denied, err := ask(ctx, d.Timeout, func(ctx context.Context) (bool, error) { return stream.Denied(ctx, js, subject) })
+		denied, err := ask(ctx, d.Timeout, func(ctx context.Context) (bool, error) {
+			return stream.Denied(ctx, js, subject)
+		})
 		if err != nil {
 			n.warn("permissions", fmt.Sprintf("Cannot tell what the user may do: %v.", err), "Run this again.")
 			return
@@ -119,12 +123,15 @@ func (d Deployment) copies(ctx context.Context, n *notes, binding *stream.Bindin
 		if name == "" {
 			return "", err
 		}
-		return fmt.Sprintf("Stream %s gets %s from a mirror, a source or a subject transform, and Reaper does not read it there.",
+		return fmt.Sprintf("Stream %s gets %s from a mirror, a source or a subject transform, "+
+			"and Reaper does not read it there.",
 			name, subject), err
 	})
 	if err != nil {
-		n.warn("conflict", fmt.Sprintf("Cannot tell whether other streams get Reaper's subjects: %v.", err), "Run this again.")
+		n.warn("conflict", fmt.Sprintf("Cannot tell whether other streams get Reaper's subjects: %v.", err),
+			"Run this again.")
 	} else if found != "" {
-		n.warn("conflict", found, "If those events are meant for this deployment, connect it to where they are published.")
+		n.warn("conflict", found,
+			"If those events are meant for this deployment, connect it to where they are published.")
 	}
 }

@@ -75,11 +75,14 @@ func (b *bucket) erases() bool { return b.Versions != "keep" }
 func (b *bucket) cannotTell(check, what, action string, err error) {
 	switch {
 	case errors.Is(err, blob.ErrDenied):
-		b.warn(check, fmt.Sprintf("Cannot tell %s: the credentials may not ask.", what), fmt.Sprintf("Allow %s on the bucket.", action))
+		b.warn(check, fmt.Sprintf("Cannot tell %s: the credentials may not ask.", what),
+			fmt.Sprintf("Allow %s on the bucket.", action))
 	case errors.Is(err, blob.ErrUnsupported):
-		b.warn(check, fmt.Sprintf("Cannot tell %s: the store does not support the call.", what), "Look it up in the provider's console or documentation.")
+		b.warn(check, fmt.Sprintf("Cannot tell %s: the store does not support the call.", what),
+			"Look it up in the provider's console or documentation.")
 	default:
-		b.warn(check, fmt.Sprintf("Cannot tell %s: %v.", what, err), "Try again, or look it up in the provider's console.")
+		b.warn(check, fmt.Sprintf("Cannot tell %s: %v.", what, err),
+			"Try again, or look it up in the provider's console.")
 	}
 }
 
@@ -107,9 +110,11 @@ func (b *bucket) meaning() {
 			"seven days by default on Google Cloud Storage, and Reaper can neither see nor erase them.",
 			"If soft delete is off for this bucket, set its soft_delete to false.")
 	case errors.Is(err, blob.ErrUnsupported):
-		b.warn(check, "A delete removes the object and is reported as not recoverable, but Reaper cannot tell whether the provider keeps a copy.", mend)
+		b.warn(check, "A delete removes the object and is reported as not recoverable, "+
+			"but Reaper cannot tell whether the provider keeps a copy.", mend)
 	case err != nil:
-		b.warn(check, fmt.Sprintf("Cannot tell what a delete means: without versioning it removes the object for good, and with versioning it %s.", does), mend)
+		b.warn(check, fmt.Sprintf("Cannot tell what a delete means: without versioning it removes the object for "+
+			"good, and with versioning it %s.", does), mend)
 	case b.versioned():
 		b.ok(check, fmt.Sprintf("A delete %s.", does))
 	default:
@@ -125,24 +130,30 @@ func (b *bucket) checkVersioning() {
 	case errors.Is(err, blob.ErrDenied), errors.Is(err, blob.ErrUnsupported):
 		b.cannotTell(check, "whether the bucket is versioned", "s3:GetBucketVersioning", err)
 	case err != nil:
-		b.fail(check, fmt.Sprintf("Every purge asks whether the bucket is versioned, and that fails: %v.", err), "Check the store and any proxy before it.")
+		b.fail(check, fmt.Sprintf("Every purge asks whether the bucket is versioned, and that fails: %v.", err),
+			"Check the store and any proxy before it.")
 	case !b.versioned():
 		b.ok(check, "Versioning is off, so the versions setting has no effect.")
 	case v.MFADelete && b.erases():
-		b.fail(check, "MFA delete is on, so Reaper cannot erase a version.", "Turn off MFA delete, or set versions to keep.")
+		b.fail(check, "MFA delete is on, so Reaper cannot erase a version.",
+			"Turn off MFA delete, or set versions to keep.")
 	case b.Versions == "erase":
 		b.ok(check, state+", so no version outlives a purge.")
 	case v.Suspended:
-		b.warn(check, "Versioning is suspended: what was written since cannot be recovered, though receipts say that it may, and older versions stay.",
+		b.warn(check, "Versioning is suspended: what was written since cannot be recovered, "+
+			"though receipts say that it may, and older versions stay.",
 			"Turn versioning on again, or set versions to erase.")
 	case days > 0:
-		b.ok(check, fmt.Sprintf("%s; a lifecycle rule removes what a purge leaves after %s.", state, english.Plural(days, "day", "")))
+		b.ok(check, fmt.Sprintf("%s; a lifecycle rule removes what a purge leaves after %s.", state,
+			english.Plural(days, "day", "")))
 	default:
-		b.warn(check, state+", so a purge frees no space, and no lifecycle rule was seen that expires all that it leaves.",
+		b.warn(check,
+			state+", so a purge frees no space, and no lifecycle rule was seen that expires all that it leaves.",
 			"Add a lifecycle rule that expires noncurrent versions, or set versions to erase.")
 	}
 	if len(v.Excluded) > 0 && b.Versions != "erase" {
-		b.warn(check, fmt.Sprintf("No versions are kept under %s, so a delete there is for good, though receipts say that it may be recovered.", strings.Join(v.Excluded, ", ")),
+		b.warn(check, fmt.Sprintf("No versions are kept under %s, so a delete there is for good, "+
+			"though receipts say that it may be recovered.", strings.Join(v.Excluded, ", ")),
 			"Remove the excluded prefixes if you count on recovering those objects.")
 	}
 }
@@ -155,7 +166,8 @@ func (d Deployment) listVersions(ctx context.Context, b *bucket, s blob.Store) {
 		return nil
 	})
 	if err != nil {
-		b.fail("versioning", fmt.Sprintf("Versions cannot be listed, so every erasure waits: %v.", err), "Allow s3:ListBucketVersions on the bucket, or set versions to keep.")
+		b.fail("versioning", fmt.Sprintf("Versions cannot be listed, so every erasure waits: %v.", err),
+			"Allow s3:ListBucketVersions on the bucket, or set versions to keep.")
 	}
 }
 
@@ -163,7 +175,8 @@ func (b *bucket) checkLock() {
 	const check = "object_lock"
 	lock, state := b.lock.value, "Object Lock is on, with no default retention"
 	if lock.Days > 0 {
-		state = fmt.Sprintf("Object Lock keeps each new version for %s in %s mode", english.Plural(lock.Days, "day", ""), lock.Mode)
+		state = fmt.Sprintf("Object Lock keeps each new version for %s in %s mode",
+			english.Plural(lock.Days, "day", ""), lock.Mode)
 	}
 	switch {
 	case b.lock.err != nil:

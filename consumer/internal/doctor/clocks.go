@@ -29,13 +29,16 @@ func readingOf(name string, at, began time.Time, resolution time.Duration) readi
 	return reading{name: name, offset: at.Add(resolution / 2).Sub(began.Add(half)), margin: half + resolution/2}
 }
 
-func (d Deployment) readClock(ctx context.Context, name string, resolution time.Duration, now func(context.Context) (time.Time, error)) reading {
+func (d Deployment) readClock(
+	ctx context.Context, name string, resolution time.Duration, now func(context.Context) (time.Time, error),
+) reading {
 	began := time.Now()
 	switch at, err := ask(ctx, d.Timeout, now); {
 	case err != nil:
 		return reading{}
 	case at.IsZero():
-		return reading{name: name, unknown: "its replies carry no time", mend: "Check on that server that its clock is synchronised."}
+		return reading{name: name, unknown: "its replies carry no time",
+			mend: "Check on that server that its clock is synchronised."}
 	default:
 		return readingOf(name, at, began, resolution)
 	}
@@ -95,11 +98,14 @@ func (n *notes) compare(check string, a, b reading, ahead, behind string) {
 	skew, margin := a.offset-b.offset, a.margin+b.margin
 	switch about := span(skew.Abs().Round(time.Second)); {
 	case skew > margin+tolerance:
-		n.warn(check, fmt.Sprintf("The clock of %s is about %s ahead of that of %s: %s.", a.name, about, b.name, ahead), mend)
+		n.warn(check, fmt.Sprintf("The clock of %s is about %s ahead of that of %s: %s.", a.name, about, b.name, ahead),
+			mend)
 	case -skew > margin+tolerance:
-		n.warn(check, fmt.Sprintf("The clock of %s is about %s behind that of %s: %s.", a.name, about, b.name, behind), mend)
+		n.warn(check, fmt.Sprintf("The clock of %s is about %s behind that of %s: %s.", a.name, about, b.name, behind),
+			mend)
 	default:
 		const step = 100 * time.Millisecond
-		n.ok(check, fmt.Sprintf("The clocks of %s and %s agree within %s.", a.name, b.name, (skew.Abs()+margin).Truncate(step)+step))
+		n.ok(check, fmt.Sprintf("The clocks of %s and %s agree within %s.", a.name, b.name,
+			(skew.Abs()+margin).Truncate(step)+step))
 	}
 }

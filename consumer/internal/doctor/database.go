@@ -41,7 +41,8 @@ func (d Deployment) database(ctx context.Context) ([]Finding, reading) {
 func (n *notes) server(s store.Server) {
 	switch {
 	case s.Major < oldestPostgres:
-		n.fail("connection", fmt.Sprintf("Postgres %s is too old.", s.Version), fmt.Sprintf("Upgrade to Postgres %d or later.", oldestPostgres))
+		n.fail("connection", fmt.Sprintf("Postgres %s is too old.", s.Version),
+			fmt.Sprintf("Upgrade to Postgres %d or later.", oldestPostgres))
 	case s.ReadOnly:
 		n.fail("connection", "Transactions are read-only, so nothing can be recorded.",
 			"Turn off default_transaction_read_only for this role and database.")
@@ -51,7 +52,8 @@ func (n *notes) server(s store.Server) {
 	if s.Fsync {
 		n.ok("fsync", "Commits are flushed to disk.")
 	} else {
-		n.warn("fsync", "fsync is off: a power failure can lose restores and holds that were acked, or corrupt the database.",
+		n.warn("fsync",
+			"fsync is off: a power failure can lose restores and holds that were acked, or corrupt the database.",
 			"Set fsync = on in postgresql.conf.")
 	}
 }
@@ -63,7 +65,8 @@ func (d Deployment) schema(ctx context.Context, n *notes, s store.Server) bool {
 		v.applied, v.known, err = d.DB.SchemaVersion(ctx)
 		return v, err
 	})
-	grant := fmt.Sprintf("Connect as the schema's owner, or grant %s USAGE on the schema reaper and SELECT, INSERT, UPDATE and DELETE on its tables.", s.Role)
+	grant := fmt.Sprintf("Connect as the schema's owner, or grant %s USAGE on the schema reaper and SELECT, INSERT, "+
+		"UPDATE and DELETE on its tables.", s.Role)
 	switch pending := english.Plural(int(v.known-v.applied), "migration", ""); {
 	case err != nil:
 		n.fail("schema", fmt.Sprintf("The schema's version cannot be read: %v.", err), grant)
@@ -71,12 +74,15 @@ func (d Deployment) schema(ctx context.Context, n *notes, s store.Server) bool {
 		n.ok("schema", `Reaper's tables do not exist yet; "reaper run" will create them.`)
 	case v.applied == 0:
 		n.fail("schema", fmt.Sprintf("Reaper's tables do not exist, and role %s may not create them.", s.Role),
-			fmt.Sprintf("As an administrator: CREATE SCHEMA IF NOT EXISTS reaper; ALTER SCHEMA reaper OWNER TO %s", s.Role))
+			fmt.Sprintf("As an administrator: CREATE SCHEMA IF NOT EXISTS reaper; ALTER SCHEMA reaper OWNER TO %s",
+				s.Role))
 	case v.applied < v.known && s.MayMigrate:
-		n.warn("schema", fmt.Sprintf("The schema lacks %s, so gaps, pauses and dead letters were not looked at.", pending),
+		n.warn("schema",
+			fmt.Sprintf("The schema lacks %s, so gaps, pauses and dead letters were not looked at.", pending),
 			`Run "reaper migrate", or start "reaper run", which does so.`)
 	case v.applied < v.known:
-		n.fail("schema", fmt.Sprintf("The schema lacks %s, which role %s may not apply.", pending, s.Role), `Run "reaper migrate" as the schema's owner.`)
+		n.fail("schema", fmt.Sprintf("The schema lacks %s, which role %s may not apply.", pending, s.Role),
+			`Run "reaper migrate" as the schema's owner.`)
 	case !s.MayWrite:
 		n.fail("schema", fmt.Sprintf("Role %s may not change Reaper's tables.", s.Role), grant)
 	case v.applied > v.known:

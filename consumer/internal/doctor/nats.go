@@ -45,22 +45,27 @@ func (d Deployment) nats(ctx context.Context) ([]Finding, reading) {
 		return stream.JetStream(nc, d.Config.NATS)
 	})
 	if err != nil {
-		n.fail("connection", fmt.Sprintf("NATS cannot be used: %v.", err), "Check that the server runs, nats.url, and the credentials and TLS settings under nats.")
+		n.fail("connection", fmt.Sprintf("NATS cannot be used: %v.", err),
+			"Check that the server runs, nats.url, and the credentials and TLS settings under nats.")
 		return n.findings, reading{}
 	}
 	nc := js.Conn()
 	var major, minor int
 	version := nc.ConnectedServerVersion()
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && slices.Compare([]int{major, minor}, []int{2, 10}) < 0 {
-		n.fail("connection", fmt.Sprintf("NATS %s is too old for a consumer with several subjects.", version), "Upgrade to NATS 2.10 or later.")
+	_, parseErr := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if parseErr == nil && slices.Compare([]int{major, minor}, []int{2, 10}) < 0 {
+		n.fail("connection", fmt.Sprintf("NATS %s is too old for a consumer with several subjects.", version),
+			"Upgrade to NATS 2.10 or later.")
 		return n.findings, reading{}
 	}
 	n.ok("connection", fmt.Sprintf("NATS %s answers.", version))
 
 	var account answer[*jetstream.AccountInfo]
 	account.value, account.err = ask(ctx, d.Timeout, js.AccountInfo)
-	if errors.Is(account.err, jetstream.ErrJetStreamNotEnabled) || errors.Is(account.err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		n.fail("jetstream", "JetStream is not enabled for this account.", "Start the server with --jetstream, enable JetStream for the account, and check nats.domain.")
+	if errors.Is(account.err, jetstream.ErrJetStreamNotEnabled) ||
+		errors.Is(account.err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		n.fail("jetstream", "JetStream is not enabled for this account.",
+			"Start the server with --jetstream, enable JetStream for the account, and check nats.domain.")
 		return n.findings, reading{}
 	}
 	account.err = withRefusal(nc, account.err)
@@ -70,14 +75,18 @@ func (d Deployment) nats(ctx context.Context) ([]Finding, reading) {
 		n.fail("conflict", c.Cause, c.Mend)
 		return n.findings, reading{}
 	}
-	streams, err := ask(ctx, d.Timeout, func(ctx context.Context) ([]usedStream, error) { return d.survey(ctx, js, binding) })
+	streams, err := ask(ctx, d.Timeout, func(ctx context.Context) ([]usedStream, error) {
+		return d.survey(ctx, js, binding)
+	})
 	if err != nil {
 		n.fail("jetstream", fmt.Sprintf("The streams cannot be looked up: %v.", withRefusal(nc, err)),
-			"Check that JetStream has a leader, and that the user may publish to $JS.API.STREAM.NAMES and $JS.API.STREAM.INFO.* and subscribe to _INBOX.>.")
+			"Check that JetStream has a leader, and that the user may publish to $JS.API.STREAM.NAMES and "+
+				"$JS.API.STREAM.INFO.* and subscribe to _INBOX.>.")
 		return n.findings, reading{}
 	}
 	if conflict != nil {
-		n.warn("conflict", fmt.Sprintf("Cannot tell whether the streams are another deployment's: %v.", conflict), "Mend the other findings, and run this again.")
+		n.warn("conflict", fmt.Sprintf("Cannot tell whether the streams are another deployment's: %v.", conflict),
+			"Mend the other findings, and run this again.")
 	} else {
 		d.copies(ctx, n, binding, streams)
 	}
@@ -107,7 +116,8 @@ func (d Deployment) survey(ctx context.Context, js jetstream.JetStream, binding 
 	}
 	names := binding.Names
 	adopted := byStream[""]
-	if delete(byStream, ""); len(adopted) > 0 && byStream[names.Events] == nil {
+	delete(byStream, "")
+	if len(adopted) > 0 && byStream[names.Events] == nil {
 		byStream[names.Events] = nil
 	}
 	var streams []usedStream
@@ -144,9 +154,11 @@ func (d Deployment) survey(ctx context.Context, js jetstream.JetStream, binding 
 
 // farthestClock is the worst among the streams' leaders, each of which stamps its own messages.
 func farthestClock(streams []usedStream) reading {
-	worst := reading{name: "NATS", unknown: "only a stream tells the time, and none exists yet", mend: `Run "reaper doctor" again once "reaper run" has started.`}
+	worst := reading{name: "NATS", unknown: "only a stream tells the time, and none exists yet",
+		mend: `Run "reaper doctor" again once "reaper run" has started.`}
 	for _, s := range streams {
-		if s.info != nil && (worst.unknown != "" || s.clock.offset.Abs()-s.clock.margin > worst.offset.Abs()-worst.margin) {
+		if s.info != nil &&
+			(worst.unknown != "" || s.clock.offset.Abs()-s.clock.margin > worst.offset.Abs()-worst.margin) {
 			worst = s.clock
 		}
 	}
@@ -163,15 +175,19 @@ func (d Deployment) cluster(n *notes, nc *nats.Conn, streams []usedStream) {
 	}
 	switch alone := nc.ConnectedClusterName() == ""; {
 	case alone && want > 1:
-		n.fail("replicas", fmt.Sprintf("nats.replicas is %d, but the server is in no cluster, so Reaper cannot set up its streams.", want), "Set nats.replicas to 1, or use a cluster.")
+		n.fail("replicas", fmt.Sprintf("nats.replicas is %d, but the server is in no cluster, "+
+			"so Reaper cannot set up its streams.", want), "Set nats.replicas to 1, or use a cluster.")
 	case alone:
 		n.ok("replicas", "The server is in no cluster, so its disk holds the only copy of each event.")
 	case want > servers:
-		n.warn("replicas", fmt.Sprintf("nats.replicas is %d, but the cluster shows only %s. If it has no more, Reaper cannot set up its streams.", want, english.Plural(servers, "server", "")),
+		n.warn("replicas", fmt.Sprintf("nats.replicas is %d, but the cluster shows only %s. If it has no more, "+
+			"Reaper cannot set up its streams.", want, english.Plural(servers, "server", "")),
 			"Lower nats.replicas, or add servers.")
 	case want < safeReplicas && servers >= safeReplicas:
-		n.warn("replicas", fmt.Sprintf("nats.replicas is %d in a cluster of %d, so the loss of one server can stop Reaper.", want, servers), "Set nats.replicas to 3.")
+		n.warn("replicas", fmt.Sprintf("nats.replicas is %d in a cluster of %d, so the loss of one server can stop "+
+			"Reaper.", want, servers), "Set nats.replicas to 3.")
 	default:
-		n.ok("replicas", fmt.Sprintf("nats.replicas is %d, and the cluster shows %s.", want, english.Plural(servers, "server", "")))
+		n.ok("replicas",
+			fmt.Sprintf("nats.replicas is %d, and the cluster shows %s.", want, english.Plural(servers, "server", "")))
 	}
 }

@@ -42,7 +42,8 @@ func (d Deployment) references(ctx context.Context) (database []Finding, queries
 			"Point database.references_url at the primary, or list the primary among its hosts.")
 		return n.findings, queries
 	case err != nil:
-		n.fail("connection", fmt.Sprintf("No references query can run, so the buckets that have one purge nothing: %v.", err),
+		n.fail("connection",
+			fmt.Sprintf("No references query can run, so the buckets that have one purge nothing: %v.", err),
 			"Check database.references_url, or database.url if that is not set.")
 		return n.findings, queries
 	default:
@@ -70,7 +71,9 @@ const sampledTenants = 100
 
 // namespaceNamed returns a namespace, or a folder above one, that a query says is in use. Other checks report failures.
 func (d Deployment) namespaceNamed(ctx context.Context, b config.Bucket, query string, wait time.Duration) string {
-	tenants, _ := ask(ctx, d.Timeout, func(ctx context.Context) ([]string, error) { return d.DB.SomeTenants(ctx, sampledTenants) })
+	tenants, _ := ask(ctx, d.Timeout, func(ctx context.Context) ([]string, error) {
+		return d.DB.SomeTenants(ctx, sampledTenants)
+	})
 	var folders []string
 	for _, tenant := range append(tenants, events.DefaultTenant) {
 		namespace := store.Place{Key: events.Bucket{Namespace: b.Namespace}.Folder(tenant), Prefix: true}
@@ -98,7 +101,9 @@ func (d Deployment) query(ctx context.Context, b config.Bucket, i int) Finding {
 	var types []string
 	if took < min(limit, wait) {
 		var typesErr error
-		types, typesErr = ask(ctx, wait, func(ctx context.Context) ([]string, error) { return d.App.ColumnTypes(ctx, query, keys) })
+		types, typesErr = ask(ctx, wait, func(ctx context.Context) ([]string, error) {
+			return d.App.ColumnTypes(ctx, query, keys)
+		})
 		err = cmp.Or(err, typesErr)
 	}
 
@@ -107,29 +112,38 @@ func (d Deployment) query(ctx context.Context, b config.Bucket, i int) Finding {
 		namespace = d.namespaceNamed(ctx, b, query, wait)
 	}
 
-	const check, shape = "references", "Return one text column with those keys of $1 that are in use, as in: SELECT key FROM files WHERE key = ANY($1)"
+	const check = "references"
+	const shape = "Return one text column with those keys of $1 that are in use, as in: " +
+		"SELECT key FROM files WHERE key = ANY($1)"
 	const index = "Index the column that is compared with $1, or raise database.references_timeout."
 	n, name := &notes{subject: bucketSubject(b)}, fmt.Sprintf("Query %d", i+1)
 	switch {
 	case errors.Is(err, errSilent) && limit > wait:
 		n.warn(check, fmt.Sprintf("%s is slow: it gave %v for one key.", name, err), index)
 	case err != nil && took >= limit:
-		n.fail(check, fmt.Sprintf("%s does not finish within %s, so nothing in this bucket is purged: %v.", name, span(limit), err), index)
+		n.fail(check, fmt.Sprintf("%s does not finish within %s, so nothing in this bucket is purged: %v.", name,
+			span(limit), err), index)
 	case len(types) > 1:
 		n.fail(check, fmt.Sprintf("%s returns %d columns, so nothing in this bucket is purged.", name, len(types)), shape)
 	case err != nil:
-		n.fail(check, fmt.Sprintf("%s fails, so nothing in this bucket is purged: %v.", name, err), "Check the query and the role's right to read its tables. "+shape)
+		n.fail(check, fmt.Sprintf("%s fails, so nothing in this bucket is purged: %v.", name, err),
+			"Check the query and the role's right to read its tables. "+shape)
 	case len(types) == 1 && !slices.Contains(keyTypes, types[0]):
-		n.fail(check, fmt.Sprintf("%s returns a column of type %s, not text, so it will fail whenever a key is in use.", name, types[0]), shape)
+		n.fail(check, fmt.Sprintf("%s returns a column of type %s, not text, so it will fail whenever a key is in use.",
+			name, types[0]), shape)
 	case len(found) > 0:
 		n.warn(check, name+" says that a made-up key is in use, so it may keep every object.", shape)
 	case namespace != "":
-		n.warn(check, fmt.Sprintf("%s returns %q, which is a whole namespace, so every object in it is kept.", name, namespace),
-			"A query is also asked about each folder above a key. Compare keys for equality, and return only a folder that one row owns.")
+		n.warn(check,
+			fmt.Sprintf("%s returns %q, which is a whole namespace, so every object in it is kept.", name, namespace),
+			"A query is also asked about each folder above a key. Compare keys for equality, "+
+				"and return only a folder that one row owns.")
 	case took > limit/slowShare:
-		n.warn(check, fmt.Sprintf("%s is slow: one key took %s, and a purge must ask about a thousand within %s.", name, took.Round(time.Millisecond), span(limit)), index)
+		n.warn(check, fmt.Sprintf("%s is slow: one key took %s, and a purge must ask about a thousand within %s.", name,
+			took.Round(time.Millisecond), span(limit)), index)
 	default:
-		n.ok(check, fmt.Sprintf("%s runs read-only in %s, returns one text column, and does not name a made-up key.", name, took.Round(time.Millisecond)))
+		n.ok(check, fmt.Sprintf("%s runs read-only in %s, returns one text column, and does not name a made-up key.",
+			name, took.Round(time.Millisecond)))
 	}
 	return n.findings[0]
 }

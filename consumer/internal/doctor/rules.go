@@ -61,23 +61,29 @@ func (b *bucket) checkLifecycle(retention config.Retention) {
 		b.cannotTell(check, "whether a lifecycle rule deletes objects", "s3:GetLifecycleConfiguration", b.lifecycle.err)
 		return
 	}
-	rules := slices.DeleteFunc(slices.Clone(b.lifecycle.value), func(r blob.LifecycleRule) bool { return !b.touches(r.Scope) })
+	rules := slices.DeleteFunc(slices.Clone(b.lifecycle.value), func(r blob.LifecycleRule) bool {
+		return !b.touches(r.Scope)
+	})
 	safe := true
 	for _, r := range rules {
 		if r.ExpireDays > 0 || !r.ExpireOn.IsZero() {
 			when := "after " + english.Plural(r.ExpireDays, "day", "")
-			if safe = false; r.ExpireDays == 0 {
+			safe = false
+			if r.ExpireDays == 0 {
 				when = "from " + r.ExpireOn.Format(time.DateOnly)
 			}
-			b.warn(check, fmt.Sprintf("%s deletes current objects %s, whatever their grace period, holds, snapshots or references.", describe(r.Scope), when),
-				fmt.Sprintf("Remove the expiry, or limit it to a prefix where no tenant has files. The namespace is %q.", b.Namespace))
+			b.warn(check, fmt.Sprintf("%s deletes current objects %s, whatever their grace period, holds, "+
+				"snapshots or references.", describe(r.Scope), when),
+				fmt.Sprintf("Remove the expiry, or limit it to a prefix where no tenant has files. "+
+					"The namespace is %q.", b.Namespace))
 		}
 		if r.NoncurrentDays > 0 || r.NoncurrentKept > 0 {
 			spared := ""
 			if r.NoncurrentKept > 0 {
 				spared = fmt.Sprintf(", but for the newest %d", r.NoncurrentKept)
 			}
-			b.ok(check, fmt.Sprintf("%s removes noncurrent versions after %s%s.", describe(r.Scope), english.Plural(r.NoncurrentDays, "day", ""), spared))
+			b.ok(check, fmt.Sprintf("%s removes noncurrent versions after %s%s.", describe(r.Scope),
+				english.Plural(r.NoncurrentDays, "day", ""), spared))
 		}
 	}
 	if safe {
@@ -90,7 +96,8 @@ func (b *bucket) checkLifecycle(retention config.Retention) {
 func (b *bucket) checkUploads(rules []blob.LifecycleRule, retention config.Retention) {
 	const check = "uploads"
 	aborts := func(r blob.LifecycleRule) string {
-		return fmt.Sprintf("%s aborts unfinished multipart uploads after %s", describe(r.Scope), english.Plural(r.AbortDays, "day", ""))
+		return fmt.Sprintf("%s aborts unfinished multipart uploads after %s", describe(r.Scope),
+			english.Plural(r.AbortDays, "day", ""))
 	}
 	early := slices.IndexFunc(rules, func(r blob.LifecycleRule) bool {
 		return r.AbortDays > 0 && float64(r.AbortDays)*24 < retention.UploadSafety.Hours()
@@ -98,15 +105,18 @@ func (b *bucket) checkUploads(rules []blob.LifecycleRule, retention config.Reten
 	all := slices.IndexFunc(rules, func(r blob.LifecycleRule) bool { return r.AbortDays > 0 && b.covers(r.Scope) })
 	switch {
 	case early >= 0:
-		b.warn(check, fmt.Sprintf("%s, sooner than retention.upload_safety (%s), even while parts still arrive.", aborts(rules[early]), span(retention.UploadSafety)),
+		b.warn(check, fmt.Sprintf("%s, sooner than retention.upload_safety (%s), even while parts still arrive.",
+			aborts(rules[early]), span(retention.UploadSafety)),
 			"Give the rule more days than your longest upload takes.")
 	case all >= 0:
 		b.ok(check, aborts(rules[all])+".")
 	case b.Sweep.Every > 0 && b.Sweep.Apply:
 		b.ok(check, "The scheduled sweep aborts multipart uploads that were left unfinished.")
 	default:
-		b.warn(check, "No rule or scheduled sweep aborts the multipart uploads that no event names, so their parts may stay and be billed.",
-			`Add a rule with AbortIncompleteMultipartUpload, or run "reaper sweep uploads --apply" regularly. MinIO needs neither: it drops stale uploads itself.`)
+		b.warn(check, "No rule or scheduled sweep aborts the multipart uploads that no event names, "+
+			"so their parts may stay and be billed.",
+			`Add a rule with AbortIncompleteMultipartUpload, or run "reaper sweep uploads --apply" regularly. `+
+				`MinIO needs neither: it drops stale uploads itself.`)
 	}
 }
 
@@ -116,7 +126,9 @@ func (b *bucket) checkReplication() {
 		b.cannotTell(check, "whether the bucket is replicated", "s3:GetReplicationConfiguration", b.replication.err)
 		return
 	}
-	rules := slices.DeleteFunc(slices.Clone(b.replication.value), func(r blob.ReplicationRule) bool { return !b.touches(r.Scope) })
+	rules := slices.DeleteFunc(slices.Clone(b.replication.value), func(r blob.ReplicationRule) bool {
+		return !b.touches(r.Scope)
+	})
 	if len(rules) == 0 {
 		b.ok(check, "No replication rule copies objects in Reaper's namespace.")
 	}
@@ -124,7 +136,8 @@ func (b *bucket) checkReplication() {
 		copies := fmt.Sprintf("%s copies objects to %s", describe(r.Scope), r.Destination)
 		switch {
 		case b.erases() && !r.VersionDeletes:
-			b.warn(check, copies+" and does not pass on the deletion of a version, so an erased file stays there, whatever its receipt says.",
+			b.warn(check, copies+" and does not pass on the deletion of a version, so an erased file stays there, "+
+				"whatever its receipt says.",
 				"Erase on the replica too, or give it its own expiry. On MinIO, replicate deletes.")
 		case b.Versions != "erase" && !r.Markers:
 			b.warn(check, copies+" and does not say to pass on delete markers, so a purged file may stay readable there.",
@@ -132,7 +145,8 @@ func (b *bucket) checkReplication() {
 		case b.Versions == "erase":
 			b.ok(check, copies+" and passes on the deletion of versions.")
 		default:
-			b.ok(check, copies+" and passes on delete markers. The versions behind them stay until the replica's own rules expire them.")
+			b.ok(check, copies+" and passes on delete markers. The versions behind them stay until the replica's "+
+				"own rules expire them.")
 		}
 	}
 }

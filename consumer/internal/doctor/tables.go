@@ -28,7 +28,8 @@ func (d Deployment) tables(ctx context.Context) []Finding {
 	}
 	n.ok("tables", "Every expression of the tables is valid and immutable.")
 	if !plan.HasEnqueue {
-		n.warn("triggers", "This database has no reaper.enqueue, so the tables serve as references alone: only a sweep finds what they let go.",
+		n.warn("triggers", "This database has no reaper.enqueue, so the tables serve as references alone: "+
+			"only a sweep finds what they let go.",
 			`If it is the one at database.url, run "reaper watch --apply". Otherwise set the bucket's sweep.every.`)
 	}
 	for _, change := range plan.Changes {
@@ -66,9 +67,11 @@ func noteChange(n *notes, c tables.Change, hasEnqueue bool) {
 		if !hasEnqueue {
 			mend = "Run, for each partition if it has any: " + c.Statements[len(c.Statements)-1].SQL
 		}
-		n.warn("indexes", fmt.Sprintf("Table %s has no index for its setting %s, so every purge reads the whole table.", c.Table, c.Setting), mend)
+		n.warn("indexes", fmt.Sprintf("Table %s has no index for its setting %s, so every purge reads the whole table.",
+			c.Table, c.Setting), mend)
 	case c.Kind == tables.ObsoleteTriggers:
-		n.warn("triggers", fmt.Sprintf("Table %s has triggers that are out of date: no setting calls for them.", c.Table), apply)
+		n.warn("triggers",
+			fmt.Sprintf("Table %s has triggers that are out of date: no setting calls for them.", c.Table), apply)
 	case c.Kind == tables.ObsoleteIndex:
 		n.warn("indexes", fmt.Sprintf("Table %s has an index that no setting calls for.", c.Table), apply)
 	}

@@ -23,9 +23,6 @@ type Page struct {
 	Previous, Next int64
 }
 
-// ImpliedTenant is the tenant that may be left out. It is empty if a namespace has {tenant}.
-func (r Reports) ImpliedTenant() string { return r.handlers.ImpliedTenant() }
-
 // Resolve fills in what a selector may leave out, or returns a handlers.SelectorError, as Page and List do.
 func (r Reports) Resolve(s store.Selector) (store.Selector, error) { return r.handlers.Resolve(s) }
 

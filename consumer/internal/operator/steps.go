@@ -25,7 +25,8 @@ func (r *orderRun) carryOut(ctx context.Context, targets []handlers.Target) ([]h
 	var open []*handlers.OrderStep
 	for i, step := range steps {
 		if len(step.Events) > 0 {
-			batch, open = append(batch, step.Events...), append(open, &steps[i])
+			batch = append(batch, step.Events...)
+			open = append(open, &steps[i])
 		}
 	}
 	if len(batch) == 0 {

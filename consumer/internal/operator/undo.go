@@ -64,7 +64,8 @@ func (o *Operator) publishAndApply(ctx context.Context, e events.Event) (stored 
 		return stored, err
 	}
 	subject := events.WithPrefix(o.cfg.NATS.SubjectPrefix, e.Subject())
-	ack, err := o.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Data: body, Header: nats.Header{events.NativeHeader: {"1"}}})
+	ack, err := o.js.PublishMsg(ctx,
+		&nats.Msg{Subject: subject, Data: body, Header: nats.Header{events.NativeHeader: {"1"}}})
 	if err != nil {
 		return stored, fmt.Errorf("publish %s: %w", subject, err)
 	}

@@ -80,6 +80,7 @@ func (b *Binding) checkAdoption(ctx context.Context, routes Routes) error {
 	return Conflict{
 		Cause: fmt.Sprintf("Stream %s gets %s from a mirror, a source or a subject transform, and no stream captures "+
 			"that subject itself. A copy can lag, so Reaper would not know of a hold in time.", name, subject),
-		Mend: "Read the stream that the events are published to: set nats.domain, nats.url or nats.subject_prefix to match it.",
+		Mend: "Read the stream that the events are published to: set nats.domain, " +
+			"nats.url or nats.subject_prefix to match it.",
 	}
 }

@@ -30,7 +30,9 @@ func (l Lane) Stream() string { return l.Consumer.CachedInfo().Stream }
 
 // RoutesOf returns those of one of a stream's two lanes. A message that yields both kinds of event is in both.
 func (b *Binding) RoutesOf(stream string, protecting bool) Routes {
-	return slices.DeleteFunc(slices.Clone(b.captured[stream]), func(r Route) bool { return protects(r.Event) != protecting })
+	return slices.DeleteFunc(slices.Clone(b.captured[stream]), func(r Route) bool {
+		return protects(r.Event) != protecting
+	})
 }
 
 // Durables names the consumers that read the routes.

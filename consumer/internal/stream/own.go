@@ -75,7 +75,8 @@ func (b *Binding) ensureStream(ctx context.Context, want jetstream.StreamConfig)
 		stream, err = b.js.Stream(ctx, want.Name)
 	}
 	if errors.Is(err, &jetstream.APIError{ErrorCode: errCodeMaxBytesRequired}) {
-		return nil, Conflict{Cause: "The account requires max_bytes on stream " + want.Name + ".", Mend: "Set nats.max_bytes."}
+		return nil,
+			Conflict{Cause: "The account requires max_bytes on stream " + want.Name + ".", Mend: "Set nats.max_bytes."}
 	} else if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
@@ -115,7 +116,8 @@ func (b *Binding) checkShrinking(ctx context.Context) error {
 		}
 		if info.Config.Metadata[OwnerKey] != "" && info.Config.MaxBytes != limit && int64(info.State.Bytes) > limit {
 			return Conflict{Mend: "Raise nats.max_bytes, or first lower nats.max_age.", Cause: fmt.Sprintf(
-				"Stream %s holds %s, so nats.max_bytes would drop its oldest messages.", name, humanize.IBytes(info.State.Bytes))}
+				"Stream %s holds %s, so nats.max_bytes would drop its oldest messages.", name,
+				humanize.IBytes(info.State.Bytes))}
 		}
 	}
 	return nil

@@ -45,7 +45,8 @@ func (b *Binding) checkOwner(ctx context.Context) error {
 	return Conflict{
 		Cause: fmt.Sprintf("Stream %s belongs to a deployment with nats.subject_prefix %q, not %q, and this database "+
 			"is not known to be that deployment's.", b.Names.Work, prefix, b.prefix()),
-		Mend: `Give a second deployment its own nats.deployment. To change a prefix, start "reaper run" with the new one ` +
+		Mend: `Give a second deployment its own nats.deployment. ` +
+			`To change a prefix, start "reaper run" with the new one ` +
 			"on the database that last ran with the old one.",
 	}
 }

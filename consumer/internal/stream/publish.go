@@ -22,7 +22,8 @@ func PublishAll(ctx context.Context, js jetstream.JetStream, messages []*nats.Ms
 	defer cancel()
 	acks, results := make([]jetstream.PubAckFuture, len(messages)), make([]error, len(messages))
 	for i, m := range messages {
-		if results[i] = ctx.Err(); results[i] == nil {
+		results[i] = ctx.Err()
+		if results[i] == nil {
 			acks[i], results[i] = js.PublishMsgAsync(m, jetstream.WithStallWait(PublishTimeout))
 		}
 	}

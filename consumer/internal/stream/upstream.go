@@ -38,7 +38,8 @@ func (b *Binding) FindCopy(ctx context.Context, subjects []string) (name, subjec
 		return "", "", err
 	}
 	for _, name := range names {
-		if _, reapers := deploymentOf(name); reapers || strings.HasPrefix(name, "KV_") || strings.HasPrefix(name, "OBJ_") {
+		_, isReapers := deploymentOf(name)
+		if isReapers || strings.HasPrefix(name, "KV_") || strings.HasPrefix(name, "OBJ_") {
 			continue
 		}
 		info, err := b.peekStream(ctx, name)

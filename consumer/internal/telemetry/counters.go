@@ -40,17 +40,21 @@ func newCounters(add promauto.Factory) *counters {
 	}
 	const hour, day = 3600, 24 * 3600
 	c := &counters{
-		events:     counter("reaper_events_total", "Messages that intake committed.", "subject", "outcome"),
-		finished:   counter("reaper_finished_cleanups_total", "Cleanups that finished.", "kind", "pass"),
-		objects:    counter("reaper_deleted_objects_total", "Objects that finished cleanups deleted.").WithLabelValues(),
-		bytes:      counter("reaper_deleted_bytes_total", "Bytes that storage was seen to hold in the deleted objects.").WithLabelValues(),
-		kept:       counter("reaper_kept_total", "Keys and prefixes that finished cleanups spared.", "reason"),
-		failed:     counter("reaper_failed_attempts_total", "Attempts at a cleanup that failed and will be repeated.", "reason"),
+		events:   counter("reaper_events_total", "Messages that intake committed.", "subject", "outcome"),
+		finished: counter("reaper_finished_cleanups_total", "Cleanups that finished.", "kind", "pass"),
+		objects:  counter("reaper_deleted_objects_total", "Objects that finished cleanups deleted.").WithLabelValues(),
+		bytes: counter("reaper_deleted_bytes_total",
+			"Bytes that storage was seen to hold in the deleted objects.").WithLabelValues(),
+		kept: counter("reaper_kept_total", "Keys and prefixes that finished cleanups spared.", "reason"),
+		failed: counter("reaper_failed_attempts_total", "Attempts at a cleanup that failed and will be repeated.",
+			"reason"),
 		loopErrors: counter("reaper_loop_errors_total", "Passes of a loop that failed and will be repeated.", "loop"),
 		delay: histogram("reaper_purge_delay_seconds", "Time from a cleanup's deadline to its finish, waits included.",
 			.1, .25, .5, 1, 2.5, 5, 15, 60, 300, 900, hour, 6*hour, day, 7*day, 30*day),
-		intakeBatch: histogram("reaper_intake_batch_duration_seconds", "Time to commit one batch of events.", prometheus.DefBuckets...),
-		purgeBatch: histogram("reaper_purge_batch_duration_seconds", "Time to take one batch of cleanups from gather to finish.",
+		intakeBatch: histogram("reaper_intake_batch_duration_seconds", "Time to commit one batch of events.",
+			prometheus.DefBuckets...),
+		purgeBatch: histogram("reaper_purge_batch_duration_seconds",
+			"Time to take one batch of cleanups from gather to finish.",
 			.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800),
 	}
 	c.startAtZero()
@@ -60,12 +64,14 @@ func newCounters(add promauto.Factory) *counters {
 // startAtZero lets rate and increase see each series' first step.
 func (c *counters) startAtZero() {
 	for _, subject := range subjects {
-		for _, outcome := range []handlers.Outcome{handlers.EventApplied, handlers.EventRepeat, handlers.EventDead, handlers.EventSkipped} {
+		for _, outcome := range []handlers.Outcome{handlers.EventApplied, handlers.EventRepeat, handlers.EventDead,
+			handlers.EventSkipped} {
 			c.events.WithLabelValues(subject, string(outcome))
 		}
 	}
 	c.events.WithLabelValues(unknownSubject, string(handlers.EventDead))
-	for _, kind := range []store.Kind{store.File, store.Upload, store.Transcode, store.Object, store.Project, store.Tenant} {
+	for _, kind := range []store.Kind{store.File, store.Upload, store.Transcode, store.Object, store.Project,
+		store.Tenant} {
 		for _, pass := range []store.Pass{store.Main, store.Second, store.Late, store.Leftover, store.Retry} {
 			c.finished.WithLabelValues(string(kind), string(pass))
 		}

@@ -51,7 +51,8 @@ func (*deployment) Describe(chan<- *prometheus.Desc) {}
 func (d *deployment) Collect(ch chan<- prometheus.Metric) {
 	s, out := d.status.get(), gauges(ch)
 	for source, up := range map[string]bool{"postgres": s.Database != nil, "nats": s.NATS} {
-		out.put("reaper_status_up", "1 if the deployment's gauges could be read from this source.", oneIf(up), prometheus.Labels{"source": source})
+		out.put("reaper_status_up", "1 if the deployment's gauges could be read from this source.", oneIf(up),
+			prometheus.Labels{"source": source})
 	}
 	for _, lag := range s.Consumers {
 		labels := prometheus.Labels{"stream": lag.Stream, "consumer": lag.Consumer}
@@ -83,7 +84,8 @@ func (out gauges) cleanups(db *Database) {
 		labels := prometheus.Labels{"reason": reason}
 		out.put("reaper_open_cleanups", "Cleanups that are not finished.", float64(t.Count), labels)
 		out.put("reaper_open_bytes", "Bytes that events declared for the open cleanups.", float64(t.Bytes), labels)
-		out.put("reaper_overdue_seconds", "Time since the earliest deadline among the open cleanups; 0 if none has passed.",
+		out.put("reaper_overdue_seconds",
+			"Time since the earliest deadline among the open cleanups; 0 if none has passed.",
 			max(0, db.At.Sub(t.Oldest)).Seconds(), labels)
 	}
 }
@@ -96,7 +98,8 @@ func (out gauges) kept(db *Database) {
 	for _, reason := range handlers.KeptReasons() {
 		t, labels := byReason[reason], prometheus.Labels{"reason": reason}
 		out.put("reaper_kept_deletions", "Deletions that ended with bytes left in storage.", float64(t.Count), labels)
-		out.put("reaper_kept_bytes", "Bytes that events declared for the objects that were left.", float64(t.Bytes), labels)
+		out.put("reaper_kept_bytes", "Bytes that events declared for the objects that were left.", float64(t.Bytes),
+			labels)
 	}
 }
 
@@ -113,8 +116,10 @@ func (out gauges) backlogs(db *Database) {
 
 	var requests, failing int64
 	for _, b := range db.CDN {
-		requests, failing = requests+b.Requests, failing+b.Failing
+		requests += b.Requests
+		failing += b.Failing
 	}
 	out.put("reaper_cdn_pending_requests", "Purge requests that an edge cache has not accepted.", float64(requests), nil)
-	out.put("reaper_cdn_failing_requests", "Those of the pending requests that have failed at least once.", float64(failing), nil)
+	out.put("reaper_cdn_failing_requests", "Those of the pending requests that have failed at least once.",
+		float64(failing), nil)
 }

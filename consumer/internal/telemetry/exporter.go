@@ -30,17 +30,21 @@ func newTracer(log zerolog.Logger) (*tracer, error) {
 	}
 	// The exporter would fall back to an address that nobody asked for.
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT or OTEL_EXPORTER_OTLP_ENDPOINT is not a URL such as http://collector:4318")
+		return nil, errors.New("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT or OTEL_EXPORTER_OTLP_ENDPOINT is not a URL such " +
+			"as http://collector:4318")
 	}
 	// The SDK takes these two only for the whole process. Without them it prints to standard error.
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
-		log.Warn().Str("error", withoutSecrets(err)).Msg("tracing failed, and spans may be lost; check the collector and the OTEL_ variables")
+		log.Warn().Str("error", withoutSecrets(err)).
+			Msg("tracing failed, and spans may be lost; check the collector and the OTEL_ variables")
 	}))
-	otel.SetLogger(funcr.New(func(_, text string) { log.Warn().Str("error", text).Msg("tracing is set up wrongly") }, funcr.Options{}))
+	warn := func(_, text string) { log.Warn().Str("error", text).Msg("tracing is set up wrongly") }
+	otel.SetLogger(funcr.New(warn, funcr.Options{}))
 
 	ctx := context.Background()
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "reaper"), attribute.String("service.version", Version())), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", "reaper"),
+			attribute.String("service.version", Version())), resource.WithFromEnv())
 	if err != nil {
 		return nil, errors.New("OTEL_RESOURCE_ATTRIBUTES is not a list such as name=value,name=value")
 	}

@@ -48,7 +48,8 @@ func (t *tracer) attempted(began time.Time, attempts []handlers.Attempt) {
 			attribute.String("reaper.event_id", a.Plan.EventID), attribute.String("reaper.file_id", a.Plan.FileID))
 		switch a.Outcome {
 		case handlers.AttemptPurged:
-			span.SetAttributes(attribute.Int64("reaper.objects_deleted", a.Objects), attribute.Int64("reaper.bytes_deleted", a.Bytes),
+			span.SetAttributes(attribute.Int64("reaper.objects_deleted", a.Objects),
+				attribute.Int64("reaper.bytes_deleted", a.Bytes),
 				attribute.Int("reaper.kept_count", len(a.Kept)))
 		case handlers.AttemptFailed:
 			span.SetStatus(codes.Error, "the attempt failed and will be repeated; see `reaper explain`")

@@ -34,21 +34,21 @@ type Case struct {
 	Snapshots, SharedSnapshots []store.Snapshot
 	// Unfinished says that this is a scope's final cleanup and its members are not done.
 	Unfinished bool
-	// Intake and Evidence cost requests, so they are nil on a first asking that
-	// sorts out the cleanups which must wait anyway. Only a claim has Intake.
+	// Intake and Evidence cost requests, so they are nil in the first call, which
+	// sorts out the cleanups that must wait anyway. Only a claim has Intake.
 	Intake   *Intake
 	Evidence *Evidence
 }
 
-// Intake is one look at whether the events that protect data are all applied.
+// Intake is one check of whether the events that protect data are all applied.
 type Intake struct {
-	// At is when the look began, by the database's clock.
+	// At is when the check began, by the database's clock.
 	At time.Time
 	// Behind is empty if every such event stored before At is applied, and else says what is not.
 	Behind string
 }
 
-// MaxLookAge is how old a look at intake may be when a claim commits.
+// MaxLookAge is how old a check of intake may be when a claim commits.
 const MaxLookAge = 5 * time.Second
 
 // Wait is a reason for a cleanup to stay open.
@@ -63,7 +63,7 @@ type Wait struct {
 	Backoff bool `json:"-"`
 }
 
-// waits is the one list. A cleanup shows the first reason that applies.
+// waits lists every guard that can hold a whole cleanup. A cleanup shows the first reason that applies.
 var waits = []func(Case) *Wait{
 	nameReused,
 	grace,

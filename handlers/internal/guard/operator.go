@@ -10,7 +10,7 @@ import (
 	"github.com/reaper/reaper/store"
 )
 
-// The wakes that an operator's levers fire.
+// The wakes that an operator's commands fire.
 const (
 	WakeGap = "gap"
 	// WakeApproval is followed by the name of the Progress field that an approval sets.
@@ -27,13 +27,15 @@ func historyGap(c Case) *Wait {
 	if len(c.Gaps) == 0 {
 		return nil
 	}
-	return &Wait{Reason: HistoryGap, Detail: c.Gaps[0].Cause + "; run `reaper replay`, then `reaper resume`", Wake: WakeGap}
+	return &Wait{Reason: HistoryGap, Detail: c.Gaps[0].Cause + "; run `reaper replay`, then `reaper resume`",
+		Wake: WakeGap}
 }
 
 func pausedByOperator(c Case) *Wait {
 	for _, tenant := range []string{events.AllTenants, c.Cleanup.Tenant} {
 		if slices.Contains(c.Pauses, tenant) {
-			return &Wait{Reason: Paused, Detail: fmt.Sprintf("an operator paused tenant %q", tenant), Wake: WakePause(tenant)}
+			return &Wait{Reason: Paused, Detail: fmt.Sprintf("an operator paused tenant %q", tenant),
+				Wake: WakePause(tenant)}
 		}
 	}
 	return nil
@@ -49,35 +51,49 @@ func unreadableEvent(c Case) *Wait {
 	if len(c.Blockers) == 0 {
 		return nil
 	}
-	plan, names := c.Cleanup.Plan, c.Cleanup.Plan.Overlapping()
+	names := c.Cleanup.Plan.Overlapping()
 	for _, b := range c.Blockers {
-		blocks := plan.Unowned || (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant) && (b.FileID == "" || plan.IsOfFile(b.FileID) || plan.Kind == store.Tenant)
-		if b.Name != 0 {
-			// A file's own unreadable deletion does not block it, so a corrected event is enough.
-			own := b.FileID != "" && b.FileID == plan.FileID && (b.Tenant == "" || b.Tenant == c.Cleanup.Tenant)
-			blocks = !own && slices.Contains(names, b.Name)
-		}
-		if b.ItemID != 0 {
-			blocks = b.ItemID == c.Cleanup.ItemID
-		}
-		if blocks {
-			return &Wait{Reason: UnreadableEvent, Detail: fmt.Sprintf("dead letter %d was a %s; retry or discard it", b.ID, b.Subject),
-				Wake: WakeDeadLetter(b.ID), Until: c.Now.Add(backoff(c.Cleanup, 24*time.Hour) + time.Minute), Backoff: true}
+		if blocks(b, c.Cleanup, names) {
+			return &Wait{
+				Reason:  UnreadableEvent,
+				Detail:  fmt.Sprintf("dead letter %d was a %s; retry or discard it", b.ID, b.Subject),
+				Until:   c.Now.Add(backoff(c.Cleanup, 24*time.Hour) + time.Minute),
+				Wake:    WakeDeadLetter(b.ID),
+				Backoff: true,
+			}
 		}
 	}
 	return nil
 }
 
+// blocks reports whether a dead letter may be about a cleanup, whose places overlap these names.
+func blocks(b store.Blocker, c *store.Cleanup, names []int64) bool {
+	plan := &c.Plan
+	sameTenant := b.Tenant == "" || b.Tenant == c.Tenant
+	switch {
+	case b.ItemID != 0:
+		return b.ItemID == c.ItemID
+	case b.Name != 0:
+		// A file's own unreadable deletion does not block it, so a corrected event is enough.
+		own := sameTenant && b.FileID != "" && b.FileID == plan.FileID
+		return !own && slices.Contains(names, b.Name)
+	}
+	sameFile := b.FileID == "" || plan.IsOfFile(b.FileID) || plan.Kind == store.Tenant
+	return plan.Unowned || sameTenant && sameFile
+}
+
 // Spends reports whether claiming a cleanup counts against purge.max_files_per_hour.
 func Spends(c *store.Cleanup) bool {
-	return c.Plan.Pass == store.Main && (c.Plan.Kind == store.File || c.Plan.Kind == store.Object) && !c.Claimed() && !c.Progress.Approved
+	isFileOrObject := c.Plan.Kind == store.File || c.Plan.Kind == store.Object
+	return c.Plan.Pass == store.Main && isFileOrObject && !c.Claimed() && !c.Progress.Approved
 }
 
 func budgetSpent(c Case) *Wait {
 	if c.MaxFilesPerHour == 0 || c.Spent.Files < c.MaxFilesPerHour || !Spends(c.Cleanup) {
 		return nil
 	}
-	return &Wait{Reason: NeedsApproval, Detail: "purge.max_files_per_hour is spent", Until: c.Spent.Eases, Wake: WakeApproval + "approved"}
+	return &Wait{Reason: NeedsApproval, Detail: "purge.max_files_per_hour is spent", Until: c.Spent.Eases,
+		Wake: WakeApproval + "approved"}
 }
 
 func largePrefix(c Case) *Wait {
@@ -87,7 +103,8 @@ func largePrefix(c Case) *Wait {
 	for _, s := range c.Evidence.Sightings {
 		if s.Prefix && s.Count > c.MaxPrefixObjects {
 			return &Wait{Reason: NeedsApproval, Wake: WakeApproval + "approved_size",
-				Detail: fmt.Sprintf("the prefix %q holds more than purge.max_prefix_objects (%d)", s.Key, c.MaxPrefixObjects)}
+				Detail: fmt.Sprintf("the prefix %q holds more than purge.max_prefix_objects (%d)", s.Key,
+					c.MaxPrefixObjects)}
 		}
 	}
 	return nil

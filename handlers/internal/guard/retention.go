@@ -37,7 +37,10 @@ func hold(c Case) *Wait {
 // that was in use is judged only once that is asked again, since its deadline then moves.
 func backedUp(c Case) bool {
 	kind := c.Cleanup.Plan.Kind
-	return kind != store.Upload && kind != store.Transcode && kind != store.Project && (c.Evidence != nil || !c.Cleanup.Progress.InUse)
+	if kind == store.Upload || kind == store.Transcode || kind == store.Project {
+		return false
+	}
+	return c.Evidence != nil || !c.Cleanup.Progress.InUse
 }
 
 // Names reports whether a snapshot can name an object that was created and due at these times.
@@ -78,7 +81,8 @@ func backupWindow(c Case) *Wait {
 	if c.Backup == 0 || !c.Now.Before(end) || !backedUp(c) {
 		return nil
 	}
-	return &Wait{Reason: Snapshot, Detail: "retention.backup has not passed since the deadline", Until: end, Wake: WakeSettings + "backup"}
+	return &Wait{Reason: Snapshot, Detail: "retention.backup has not passed since the deadline", Until: end,
+		Wake: WakeSettings + "backup"}
 }
 
 // staleCatalog waits while snapshots may be going unreported.
@@ -91,8 +95,9 @@ func staleCatalog(c Case) *Wait {
 			return nil
 		}
 	}
-	return &Wait{Reason: Snapshot, Detail: "no snapshot is newer than retention.snapshot_max_age, so the catalog may be incomplete",
-		Wake: WakeCatalog + c.Cleanup.Tenant}
+	return &Wait{Reason: Snapshot,
+		Detail: "no snapshot is newer than retention.snapshot_max_age, so the catalog may be incomplete",
+		Wake:   WakeCatalog + c.Cleanup.Tenant}
 }
 
 // cascade holds a project's or tenant's final cleanup until its members are done.

@@ -32,7 +32,8 @@ func unregistered(c Case) *Wait {
 		return &Wait{Reason: Unregistered, Detail: "events have named derivatives, but not the file's own key; " +
 			"for a file that is only a folder, give one object in it, such as its playlist"}
 	}
-	return &Wait{Reason: Unregistered, Detail: "the deletion gave only an id, and no event that stands has named the file's key"}
+	return &Wait{Reason: Unregistered,
+		Detail: "the deletion gave only an id, and no event that stands has named the file's key"}
 }
 
 // nameReused needs no wake: a restore or a newer deletion changes the plan.
@@ -43,7 +44,8 @@ func nameReused(c Case) *Wait {
 	case store.File:
 		return &Wait{Reason: NameReused, Detail: "the file's id was registered at another key after its deletion"}
 	default:
-		return &Wait{Reason: NameReused, Detail: "the file is newer than the deletion of its " + string(kind) + ", whose id may be in use again"}
+		return &Wait{Reason: NameReused,
+			Detail: "the file is newer than the deletion of its " + string(kind) + ", whose id may be in use again"}
 	}
 }
 
@@ -154,7 +156,8 @@ func Failed(c *store.Cleanup, now time.Time, err error) Wait {
 // Awaiting is a leftover's wait for its last reference to end. It is also asked
 // again with backoff, since nothing announces the end of some references.
 func Awaiting(c *store.Cleanup, now time.Time, who Referrer) Wait {
-	w := Wait{Reason: Referenced, Detail: "another file or an open upload names it", Until: now.Add(backoff(c, time.Hour)), Backoff: true}
+	w := Wait{Reason: Referenced, Detail: "another file or an open upload names it",
+		Until: now.Add(backoff(c, time.Hour)), Backoff: true}
 	switch {
 	case who.Queried:
 		w.Detail = "a references query names it"

@@ -89,7 +89,8 @@ func (r *Reporter) addLetters(ctx context.Context, x *Explanation) error {
 	mayName := func(d store.Letter) bool { return !slices.Contains(guard.KeepingSubjects, d.Subject) }
 	if x.Verdict == Gone && slices.ContainsFunc(letters, mayName) {
 		x.Verdict = Remains
-		x.Summary = "Perhaps not entirely gone. The purge has finished, but a refused event may speak of what is still stored."
+		x.Summary = "Perhaps not entirely gone. The purge has finished, but a refused event may speak of what is " +
+			"still stored."
 	}
 	return nil
 }
@@ -166,7 +167,8 @@ func (x *Explanation) topics() []store.Topic {
 		topics = append(topics, store.Topic{Subject: events.SubjectTenantDeleted, Tenant: tenant},
 			store.Topic{Subject: events.SubjectTenantRestored, Tenant: tenant})
 		if project != "" {
-			topics = append(topics, store.Topic{Subject: events.SubjectProjectDeleted, Tenant: tenant, ProjectID: project},
+			topics = append(topics,
+				store.Topic{Subject: events.SubjectProjectDeleted, Tenant: tenant, ProjectID: project},
 				store.Topic{Subject: events.SubjectProjectRestored, Tenant: tenant, ProjectID: project})
 		}
 	}

@@ -47,7 +47,8 @@ func (q Question) place() store.Place {
 
 // covers reports whether inner is outer, or lies under it.
 func covers(outer, inner store.Place) bool {
-	return outer.Bucket == inner.Bucket && (outer.Key == inner.Key || outer.Prefix && strings.HasPrefix(inner.Key, outer.Key))
+	return outer.Bucket == inner.Bucket &&
+		(outer.Key == inner.Key || outer.Prefix && strings.HasPrefix(inner.Key, outer.Key))
 }
 
 func overlap(a, b store.Place) bool { return covers(a, b) || covers(b, a) }
@@ -110,7 +111,8 @@ func (r *Reporter) Explain(ctx context.Context, q Question) (Explanation, error)
 	if x.At, err = r.DB.Now(ctx); err != nil {
 		return x, err
 	}
-	switch x.At = x.At.UTC(); {
+	x.At = x.At.UTC()
+	switch {
 	case q.Key != "":
 		err = r.explainKey(ctx, &x)
 	case q.FileID != "":

@@ -58,7 +58,8 @@ func (f Fate) Tag() string {
 }
 
 func (f Fate) stillStored() bool {
-	return (f.Fate == fateDeleted || f.Fate == fateAborted) && f.Stored != nil && f.Stored.Error == "" && !f.Stored.Empty()
+	return (f.Fate == fateDeleted || f.Fate == fateAborted) && f.Stored != nil && f.Stored.Error == "" &&
+		!f.Stored.Empty()
 }
 
 // RoleName is the role for a reader.
@@ -112,11 +113,13 @@ func fates(st state.State, open []*outlook) []Fate {
 	set := func(f Fate) {
 		id := identity{f.Place, f.UploadID}
 		if i, known := index[id]; known {
-			f.Role, f.Versions = all[i].Role, f.Versions || all[i].Versions
+			f.Role = all[i].Role
+			f.Versions = f.Versions || all[i].Versions
 			f.CutoffMicros = cmp.Or(f.CutoffMicros, all[i].CutoffMicros)
 			all[i] = f
 		} else {
-			index[id], all = len(all), append(all, f)
+			index[id] = len(all)
+			all = append(all, f)
 		}
 	}
 	finish := func(plan store.Plan, p store.Purge) {
@@ -124,7 +127,8 @@ func fates(st state.State, open []*outlook) []Fate {
 			if a.Role == store.Multipart {
 				set(Fate{Artifact: a, Fate: fateAborted, At: p.FinishedAt, Rule: abortRule(a, p)})
 			} else {
-				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt, Versions: p.Versions || p.Unlisted && a.Prefix})
+				set(Fate{Artifact: a, Fate: fateDeleted, At: p.FinishedAt,
+					Versions: p.Versions || p.Unlisted && a.Prefix})
 			}
 		}
 		for _, k := range p.Kept {
@@ -190,7 +194,9 @@ func abortRule(a store.Artifact, p store.Purge) string {
 
 // owned leaves out what a plan only watches or spares.
 func owned(plan store.Plan) []store.Artifact {
-	return slices.DeleteFunc(slices.Clone(plan.Artifacts), func(a store.Artifact) bool { return !a.Deletable() && a.Role != store.Multipart })
+	return slices.DeleteFunc(slices.Clone(plan.Artifacts), func(a store.Artifact) bool {
+		return !a.Deletable() && a.Role != store.Multipart
+	})
 }
 
 func keptArtifact(k events.Kept) store.Artifact {

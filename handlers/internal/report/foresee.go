@@ -31,7 +31,7 @@ func (r *Reporter) foresee(ctx context.Context, x *Explanation, item *store.Item
 	if err != nil {
 		return nil, err
 	}
-	wanted, real := st.Cleanups, len(st.Cleanups)
+	wanted := st.Cleanups
 	if supposed, ok := supposedCleanup(item.Kind, st); ok {
 		wanted = append(slices.Clone(wanted), supposed)
 	}
@@ -45,7 +45,8 @@ func (r *Reporter) foresee(ctx context.Context, x *Explanation, item *store.Item
 			c.Plan, c.Deadline = w.Plan, w.Deadline
 		}
 		o := &outlook{Subject: &evidence.Subject{Cleanup: &c},
-			wanted: w.Plan, supposed: n >= real, due: !c.Deadline.After(x.At), inHand: c.LeaseUntil.After(x.At)}
+			wanted: w.Plan, supposed: n >= len(st.Cleanups), due: !c.Deadline.After(x.At),
+			inHand: c.LeaseUntil.After(x.At)}
 		if err := r.ask(ctx, o, x.At, x.Verify); err != nil {
 			return nil, err
 		}
@@ -64,9 +65,7 @@ func supposedCleanup(kind store.Kind, st state.State) (state.Cleanup, bool) {
 	return life.Cleanup, life.ClaimedAt.IsZero() && life.Deadline.IsZero()
 }
 
-// fromEvidence are the waits that only a purge finds. Unless storage is asked, the row has the last word on them.
-var fromEvidence = []string{guard.IntakeBehind, guard.StorageError, guard.ObjectLock, guard.NeedsApproval, guard.Grace}
-
+// ask fills in why a cleanup waits, and what it would keep.
 func (r *Reporter) ask(ctx context.Context, o *outlook, now time.Time, verify bool) error {
 	conditions, err := evidence.ReadConditions(ctx, r.DB, r.Settings, now, []*store.Cleanup{o.Cleanup})
 	if err != nil {
@@ -94,26 +93,47 @@ func (r *Reporter) ask(ctx context.Context, o *outlook, now time.Time, verify bo
 		return nil
 	}
 	// A decision names only the first hold.
-	o.waits = append(guard.Holds(question), slices.DeleteFunc(decision.Waits, func(w guard.Wait) bool { return w.Reason == guard.Hold })...)
-	// A refused delete shows only when it is tried, so asking storage does not clear it.
-	recorded := slices.Contains(fromEvidence, o.Reason) && (!verify || o.Reason == guard.StorageError || o.Reason == guard.IntakeBehind)
-	stillUploading := o.Reason == guard.Grace && o.Plan.Kind == store.Upload && o.DueAt.After(o.Deadline) && o.Detail != ""
-	if recorded && (o.Reason != guard.Grace || stillUploading && !o.Sent) && !slices.ContainsFunc(o.waits, func(w guard.Wait) bool { return w.Reason == o.Reason }) {
-		w := guard.Wait{Reason: o.Reason, Detail: o.Detail}
-		if o.Reason != guard.NeedsApproval && !o.Sent {
-			w.Until = o.DueAt
-		}
-		o.waits = append(o.waits, w)
+	others := slices.DeleteFunc(decision.Waits, func(w guard.Wait) bool { return w.Reason == guard.Hold })
+	o.waits = append(guard.Holds(question), others...)
+	o.addRecordedWait(verify)
+	o.dropRetryTimes(now)
+	return nil
+}
+
+// addRecordedWait adds the wait in the cleanup's row, if only a purge could have found it.
+func (o *outlook) addRecordedWait(verify bool) {
+	var stands bool
+	switch o.Reason {
+	case guard.StorageError, guard.IntakeBehind:
+		// A refused delete shows only when it is tried, so asking storage does not clear it.
+		stands = true
+	case guard.ObjectLock, guard.NeedsApproval:
+		stands = !verify
+	case guard.Grace:
+		stillUploading := o.Plan.Kind == store.Upload && o.DueAt.After(o.Deadline) && o.Detail != ""
+		stands = !verify && stillUploading && !o.Sent
 	}
+	if !stands || slices.ContainsFunc(o.waits, func(w guard.Wait) bool { return w.Reason == o.Reason }) {
+		return
+	}
+	w := guard.Wait{Reason: o.Reason, Detail: o.Detail}
+	if o.Reason != guard.NeedsApproval && !o.Sent {
+		w.Until = o.DueAt
+	}
+	o.waits = append(o.waits, w)
+}
+
+// dropRetryTimes clears each Until that is only the time of the next attempt, and not the end of the wait.
+func (o *outlook) dropRetryTimes(now time.Time) {
 	who := o.Evidence.Referrer()
 	onlyPinned := who.PinnedUntil.After(now) && who.ItemID == 0 && !who.Queried
 	for i, w := range o.waits {
-		// These give the time of their next look, which says nothing of their end.
-		if o.waits[i].Until = w.Until.UTC(); w.Backoff && (w.Reason != guard.Referenced || !onlyPinned) || w.Reason == guard.Cascade {
+		endsWithPin := w.Reason == guard.Referenced && onlyPinned
+		o.waits[i].Until = w.Until.UTC()
+		if w.Backoff && !endsWithPin || w.Reason == guard.Cascade {
 			o.waits[i].Until = time.Time{}
 		}
 	}
-	return nil
 }
 
 // keepsOf says why each artifact was kept in an earlier round, or would be now.

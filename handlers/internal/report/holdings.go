@@ -29,7 +29,8 @@ func (r *Reporter) holdings(ctx context.Context, scope store.Scope) ([]Holding, 
 		if holding.Shared {
 			shared[b.Name] = holding.Stored
 		} else {
-			holding.Stored = r.probe(ctx, store.Artifact{Place: store.Place{Bucket: b.Name, Key: holding.Namespace, Prefix: true}})
+			folder := store.Place{Bucket: b.Name, Key: holding.Namespace, Prefix: true}
+			holding.Stored = r.probe(ctx, store.Artifact{Place: folder})
 			holding.Stored.add(openUploads(ctx, r.Buckets[b.Name], holding.Namespace))
 		}
 		holdings = append(holdings, holding)
@@ -98,7 +99,8 @@ func openUploads(ctx context.Context, b evidence.Bucket, folder string) *Stored 
 		for _, u := range page {
 			// Some releases of MinIO list every bucket's uploads, so each is asked for by its id.
 			if strings.HasPrefix(u.Key, folder) {
-				if err := s.count(ctx, b, store.Artifact{Place: store.Place{Key: u.Key}, Role: store.Multipart, UploadID: u.ID}); err != nil {
+				upload := store.Artifact{Place: store.Place{Key: u.Key}, Role: store.Multipart, UploadID: u.ID}
+				if err := s.count(ctx, b, upload); err != nil {
 					s.Error = err.Error()
 				}
 			}
@@ -108,8 +110,11 @@ func openUploads(ctx context.Context, b evidence.Bucket, folder string) *Stored 
 }
 
 func (s *Stored) add(o *Stored) {
-	s.Objects, s.Bytes, s.DeleteMarkers = s.Objects+o.Objects, s.Bytes+o.Bytes, s.DeleteMarkers+o.DeleteMarkers
-	s.Versions, s.VersionBytes = s.Versions+o.Versions, s.VersionBytes+o.VersionBytes
+	s.Objects += o.Objects
+	s.Bytes += o.Bytes
+	s.DeleteMarkers += o.DeleteMarkers
+	s.Versions += o.Versions
+	s.VersionBytes += o.VersionBytes
 	for _, key := range o.Keys {
 		s.noteKey(key)
 	}

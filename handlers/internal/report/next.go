@@ -92,7 +92,8 @@ func (s *Story) await(o *outlook, st state.State) {
 	}
 	pass := capitalized(passNames[s.pass])
 	if until.IsZero() {
-		s.Next, s.needsWorker = pass+" is due, and the next free worker takes it.", true
+		s.Next = pass + " is due, and the next free worker takes it."
+		s.needsWorker = true
 		s.suggest("If it stays so, check that the service is up", reaper("status"))
 		return
 	}
@@ -203,7 +204,8 @@ func (s *Story) deleteByKey() error {
 }
 
 func (s *Story) suggestRemoval(p store.Place) error {
-	command, err := publishing(events.ObjectSuperseded{Meta: events.Meta{TenantID: s.Tenant}, Bucket: p.Bucket, Key: p.Key})
+	meta := events.Meta{TenantID: s.Tenant}
+	command, err := publishing(events.ObjectSuperseded{Meta: meta, Bucket: p.Bucket, Key: p.Key})
 	s.suggest("To delete "+p.Key+", after a grace period", command)
 	return err
 }
@@ -243,7 +245,9 @@ func (r *Reporter) addRemovals(ctx context.Context, s *Story, now time.Time) err
 		uploads = uploads || f.Role == store.Multipart
 		for _, key := range f.Stored.Keys {
 			p := store.Place{Bucket: f.Bucket, Key: key}
-			kept := slices.ContainsFunc(s.Artifacts, func(k Fate) bool { return k.Fate == fateKept && covers(k.Place, p) })
+			kept := slices.ContainsFunc(s.Artifacts, func(k Fate) bool {
+				return k.Fate == fateKept && covers(k.Place, p)
+			})
 			if !kept && !slices.Contains(found, p) && len(found) < maxSample {
 				found = append(found, p)
 			}

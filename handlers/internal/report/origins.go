@@ -45,7 +45,8 @@ func withOrigins(fates []Fate, item *store.Item, st state.State) []Fate {
 		for _, s := range life.Spared {
 			if !listed[s.Place] && s.EndedBy != nil && !purgedByOldRules(life) {
 				listed[s.Place] = true
-				fates = append(fates, Fate{Artifact: s.Artifact, Fate: fateSpared, GivenBy: originOf(s.NamedBy), Rule: sparedRule(s)})
+				fates = append(fates,
+					Fate{Artifact: s.Artifact, Fate: fateSpared, GivenBy: originOf(s.NamedBy), Rule: sparedRule(s)})
 			}
 		}
 	}

@@ -66,9 +66,11 @@ func (s *Stored) String() string {
 	case s.Empty():
 		return "nothing"
 	case s.Versions == 0:
-		return fmt.Sprintf("%s (%s)", english.Plural(int(s.Objects), "object", ""), english.Plural(int(s.Bytes), "byte", ""))
+		return fmt.Sprintf("%s (%s)", english.Plural(int(s.Objects), "object", ""),
+			english.Plural(int(s.Bytes), "byte", ""))
 	}
-	return fmt.Sprintf("%s and %s (%s)", english.Plural(int(s.Objects), "object", ""), english.Plural(int(s.Versions), "old version", ""), english.Plural(int(s.Bytes+s.VersionBytes), "byte", ""))
+	return fmt.Sprintf("%s and %s (%s)", english.Plural(int(s.Objects), "object", ""),
+		english.Plural(int(s.Versions), "old version", ""), english.Plural(int(s.Bytes+s.VersionBytes), "byte", ""))
 }
 
 func (r *Reporter) probeFates(ctx context.Context, fates []Fate) {
@@ -133,12 +135,14 @@ func (s *Stored) count(ctx context.Context, b evidence.Bucket, a store.Artifact)
 			if o.DeleteMarker {
 				s.DeleteMarkers++
 			} else {
-				s.Versions, s.VersionBytes = s.Versions+1, s.VersionBytes+o.Size
+				s.Versions++
+				s.VersionBytes += o.Size
 			}
 		}
 	}
 	// Each current object is among the versions too.
-	s.Versions, s.VersionBytes = max(0, s.Versions-s.Objects), max(0, s.VersionBytes-s.Bytes)
+	s.Versions = max(0, s.Versions-s.Objects)
+	s.VersionBytes = max(0, s.VersionBytes-s.Bytes)
 	return nil
 }
 

@@ -42,7 +42,8 @@ func Remedy(d store.Letter) string {
 	retry := fmt.Sprintf("`reaper dead retry %d`", d.ID)
 	discard := fmt.Sprintf("`reaper dead discard %d`", d.ID)
 	save := fmt.Sprintf("`reaper dead show %d --raw > event.json`", d.ID)
-	correct := fmt.Sprintf("run %s, correct that file, send it with `reaper publish %s event.json`, and only then run %s.",
+	correct := fmt.Sprintf("run %s, correct that file, send it with `reaper publish %s event.json`, "+
+		"and only then run %s.",
 		save, d.Subject, discard)
 	switch {
 	case d.Source != "":

@@ -26,7 +26,8 @@ type TooLate struct {
 func (r *Reporter) Undoable(ctx context.Context, undo events.DeletionsUndone, tooLate func(TooLate)) (int, error) {
 	within := func(d store.Fact) bool { return state.Undoes(undo.Since, undo.Until, d) }
 	saved := 0
-	err := ledger.EachState(ctx, r.DB, store.Scope{Tenant: undo.TenantID}, func(items []*store.Item, states []state.State) error {
+	scope := store.Scope{Tenant: undo.TenantID}
+	err := ledger.EachState(ctx, r.DB, scope, func(items []*store.Item, states []state.State) error {
 		for i, item := range items {
 			for _, life := range states[i].Lives {
 				switch {

@@ -108,15 +108,17 @@ func waitingFor(s Story) string {
 
 // abandonedVerdict holds whatever storage says: nobody deleted what was abandoned.
 func abandonedVerdict(s Story) (Verdict, string) {
-	return Remains, fmt.Sprintf("Not entirely gone. An operator abandoned the cleanup of %s without a delete, and noted: %s",
-		s.Title(), strings.TrimSuffix(s.Abandoned[0].Note, ".")+".")
+	return Remains,
+		fmt.Sprintf("Not entirely gone. An operator abandoned the cleanup of %s without a delete, and noted: %s",
+			s.Title(), strings.TrimSuffix(s.Abandoned[0].Note, ".")+".")
 }
 
 // finalWords are what the stories add to a verdict of gone.
 func finalWords(stories []Story) string {
 	for _, s := range stories {
 		if !s.secondPass.IsZero() {
-			return " At " + stamp(s.secondPass) + " a second pass over its prefixes deletes what a transcoder writes late."
+			return " At " + stamp(s.secondPass) +
+				" a second pass over its prefixes deletes what a transcoder writes late."
 		}
 	}
 	return ""
@@ -154,14 +156,16 @@ func judgeStories(stories []Story, verified bool) (Verdict, string) {
 	case l.inUse > 0:
 		return Active, "Not deleted. An upload or a transcode of it is in use."
 	case stories[0].Kind != store.File:
-		return Unknown, "No event has registered or deleted the file itself. Its uploads and failed transcodes are dealt with."
+		return Unknown,
+			"No event has registered or deleted the file itself. Its uploads and failed transcodes are dealt with."
 	}
 	verdict, summary := l.afterPurge(verified)
 	switch {
 	case verdict != Gone:
 		return verdict, summary
 	case stories[0].keyless:
-		return Gone, "Gone. No event named its key, but its tenant's purge emptied every folder in which it can have been."
+		return Gone,
+			"Gone. No event named its key, but its tenant's purge emptied every folder in which it can have been."
 	}
 	return Gone, summary + finalWords(stories)
 }
@@ -192,7 +196,8 @@ func judgeKey(asked store.Place, stories []Story, holders []Holder, stored *Stor
 			switch {
 			case f.Role == store.Multipart:
 			case f.Fate == fateSpared:
-				unnamed = "No event that stands gives this key to anything. Reaper will not delete it with " + s.LongTitle() + "."
+				unnamed = "No event that stands gives this key to anything. Reaper will not delete it with " +
+					s.LongTitle() + "."
 			case f.Fate == fateInUse:
 				return Active, fmt.Sprintf("Not deleted. It belongs to %s.", s.LongTitle())
 			case f.Fate == fateWaiting || f.Fate == fatePurging || f.At.IsZero() && f.Fate == fateKept:
@@ -202,7 +207,8 @@ func judgeKey(asked store.Place, stories []Story, holders []Holder, stored *Stor
 				l.add(f) // it lies inside the folder that is asked about
 			case last == nil || f.At.After(last.At) || f.At.Equal(last.At) && f.Fate == fateKept:
 				f.Versions = f.Versions || last != nil && last.Versions
-				stories[i].Artifacts[j], last = f, &stories[i].Artifacts[j]
+				stories[i].Artifacts[j] = f
+				last = &stories[i].Artifacts[j]
 			}
 		}
 	}

@@ -14,7 +14,9 @@ import (
 // foresee asks the purge's own decision about the cleanups that candidates would
 // get. It drops those that would be kept, and says of the others what they would
 // wait for once their grace has passed.
-func (s *run) foresee(ctx context.Context, candidates []Finding, factOf func(Finding, time.Time) Placed) ([]Finding, error) {
+func (s *run) foresee(
+	ctx context.Context, candidates []Finding, factOf func(Finding, time.Time) Placed,
+) ([]Finding, error) {
 	if len(candidates) == 0 {
 		return nil, nil
 	}
@@ -43,7 +45,8 @@ func (s *run) foresee(ctx context.Context, candidates []Finding, factOf func(Fin
 		if slices.ContainsFunc(decision.Verdicts, func(v guard.Verdict) bool { return v.Action == guard.Keep }) {
 			continue
 		}
-		if first := slices.IndexFunc(decision.Waits, func(w guard.Wait) bool { return w.Reason != guard.Grace }); first >= 0 {
+		first := slices.IndexFunc(decision.Waits, func(w guard.Wait) bool { return w.Reason != guard.Grace })
+		if first >= 0 {
 			f.WaitsFor = decision.Waits[first].Reason
 		}
 		standing = append(standing, f)

@@ -14,7 +14,8 @@ import (
 func (s *run) findMissing(ctx context.Context, seen *store.Seen) (registered bool, err error) {
 	s.result.Missing.Sample = []Finding{}
 	read := 0
-	err = ledger.EachState(ctx, s.DB.Reader, store.Scope{Tenant: events.AllTenants}, func(items []*store.Item, states []state.State) error {
+	everyone := store.Scope{Tenant: events.AllTenants}
+	err = ledger.EachState(ctx, s.DB.Reader, everyone, func(items []*store.Item, states []state.State) error {
 		var files []Finding
 		for i, item := range items {
 			if item.Kind != store.File || states[i].Status != store.Active {
@@ -24,18 +25,20 @@ func (s *run) findMissing(ctx context.Context, seen *store.Seen) (registered boo
 				if a.Bucket != s.Bucket {
 					continue
 				}
-				if registered = true; a.Role == store.Primary && s.inScope(a.Key) {
+				registered = true
+				if a.Role == store.Primary && s.inScope(a.Key) {
 					files = append(files, Finding{Kind: foundMissing, Key: a.Key, Tenant: item.Tenant, FileID: item.Name})
 				}
 			}
 		}
 		missing, err := s.absent(ctx, seen, files)
-		if err == nil {
-			err = s.note(missing)
-		}
-		if read += len(items); err != nil {
+		if err != nil {
 			return err
 		}
+		if err := s.note(missing); err != nil {
+			return err
+		}
+		read += len(items)
 		return s.progress(ctx, "checking files", read, 0)
 	})
 	return registered, err

@@ -96,8 +96,10 @@ func (s *run) measure(ctx context.Context, page []blob.Object, v sorted) error {
 func (s *run) check(registered bool) error {
 	r, queried := s.result, s.bucket.Queried()
 	if !queried && !registered {
-		return SweepRefused(fmt.Sprintf("nothing says which objects of bucket %s are in use: it has no tables, no references query and no active registered file; "+
-			"check that database.url is the right database, then add the bucket's tables (see reaper discover) or a references query, or publish file.created for its files", r.Bucket))
+		return SweepRefused(fmt.Sprintf("nothing says which objects of bucket %s are in use: it has no tables, "+
+			"no references query and no active registered file; "+
+			"check that database.url is the right database, then add the bucket's tables (see reaper discover) or a "+
+			"references query, or publish file.created for its files", r.Bucket))
 	}
 	if r.Candidates == 0 {
 		return nil
@@ -108,14 +110,17 @@ func (s *run) check(registered bool) error {
 	}
 	advice := "check that database.url is the right database, and that file.created was published for every file"
 	if queried {
-		advice = fmt.Sprintf("check that the bucket's references query runs in the right database and matches keys as storage spells them, "+
+		advice = fmt.Sprintf("check that the bucket's references query runs in the right database and matches keys "+
+			"as storage spells them, "+
 			"such as %q, with no s3://, host or bucket in front", r.Sample[0].Key)
 	}
 	if s.bucket.Tables != nil {
-		advice = fmt.Sprintf("check that the bucket's tables list every column that holds keys, and yield them as storage spells them, "+
+		advice = fmt.Sprintf("check that the bucket's tables list every column that holds keys, "+
+			"and yield them as storage spells them, "+
 			"such as %q", r.Sample[0].Key)
 	}
-	return SweepRefused(fmt.Sprintf("%d of %d objects (%.1f%%) look like orphans, over the limit of %.4g%%; %s; if they are orphans, raise --max-share (sweep.max_share on a schedule)",
+	return SweepRefused(fmt.Sprintf("%d of %d objects (%.1f%%) look like orphans, over the limit of %.4g%%; %s; "+
+		"if they are orphans, raise --max-share (sweep.max_share on a schedule)",
 		r.Candidates, r.Scanned, 100*share, 100*s.MaxShare, advice))
 }
 
@@ -130,9 +135,12 @@ func (s *run) execute(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if found += len(v.orphans); found > s.result.Candidates {
-			return SweepRefused(fmt.Sprintf("a second listing found more orphans than the plan's %d, so references are disappearing; "+
-				"stopped after %d cleanups; check the database, then sweep again", s.result.Candidates, s.result.Recorded))
+		found += len(v.orphans)
+		if found > s.result.Candidates {
+			return SweepRefused(fmt.Sprintf("a second listing found more orphans than the plan's %d, "+
+				"so references are disappearing; "+
+				"stopped after %d cleanups; check the database, then sweep again", s.result.Candidates,
+				s.result.Recorded))
 		}
 		if err := s.record(ctx, v.orphans, s.orphanFact); err != nil {
 			return err

@@ -86,20 +86,25 @@ type SweepResult struct {
 }
 
 func newSweepResult(s Sweep) SweepResult {
-	return SweepResult{Bucket: s.Bucket, Prefix: s.Prefix, OlderThan: events.Duration(s.Age), Grace: events.Duration(s.Grace),
-		Include: s.Include, Exclude: s.Exclude,
-		DryRun: !s.Apply, WouldWait: map[string]int{}, Sample: []Finding{}, Folders: []FolderTotal{}, LeftAlone: Tally{Sample: []Finding{}}}
+	return SweepResult{
+		Bucket: s.Bucket, Prefix: s.Prefix, OlderThan: events.Duration(s.Age), Grace: events.Duration(s.Grace),
+		DryRun: !s.Apply, WouldWait: map[string]int{}, Sample: []Finding{}, Folders: []FolderTotal{},
+		LeftAlone: Tally{Sample: []Finding{}},
+	}
 }
 
 func (r *SweepResult) add(f Finding) {
 	switch f.Kind {
 	case foundOrphan, foundUpload:
-		r.Candidates, r.Bytes, r.Sample = r.Candidates+1, r.Bytes+f.Size, sampled(r.Sample, f)
+		r.Candidates++
+		r.Bytes += f.Size
+		r.Sample = sampled(r.Sample, f)
 		if f.WaitsFor != "" {
 			r.WouldWait[f.WaitsFor]++
 		}
 		total := r.folder(f.Key[:strings.IndexByte(f.Key, '/')+1])
-		total.Candidates, total.Bytes = total.Candidates+1, total.Bytes+f.Size
+		total.Candidates++
+		total.Bytes += f.Size
 	case foundMissing:
 		r.Missing = Tally{r.Missing.Count + 1, sampled(r.Missing.Sample, f)}
 	default:

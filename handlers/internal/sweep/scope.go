@@ -14,7 +14,9 @@ import (
 
 // inScope reports whether the sweep may look at a key.
 func (s Sweep) inScope(key string) bool {
-	included := len(s.Include) == 0 || slices.ContainsFunc(s.Include, func(entry string) bool { return holds(entry, key) })
+	included := len(s.Include) == 0 || slices.ContainsFunc(s.Include, func(entry string) bool {
+		return holds(entry, key)
+	})
 	return included && strings.HasPrefix(key, s.Prefix) && !s.excluded(key)
 }
 

@@ -42,9 +42,11 @@ func (s *run) sweepUploads(ctx context.Context, page []blob.Upload) error {
 		}
 		s.result.Scanned++
 		f := Finding{Key: u.Key, UploadID: u.ID, Modified: u.Started}
-		if f.Tenant, f.Kind = s.owner(u.Key); f.Kind != "" {
+		f.Tenant, f.Kind = s.owner(u.Key)
+		if f.Kind != "" {
 			spared = append(spared, f)
-		} else if f.Kind = foundUpload; s.old(toTheSecond(u.Started)) {
+		} else if s.old(toTheSecond(u.Started)) {
+			f.Kind = foundUpload
 			old = append(old, f)
 		}
 	}

@@ -30,7 +30,9 @@ type expected struct {
 
 // VerifySnapshot asks storage for every object that the snapshot can name, as
 // far as Reaper knows, and returns how many it checked. A prefix must hold something.
-func (r *Reporter) VerifySnapshot(ctx context.Context, s store.Snapshot, scope store.Scope, found func(Problem)) (int, error) {
+func (r *Reporter) VerifySnapshot(
+	ctx context.Context, s store.Snapshot, scope store.Scope, found func(Problem),
+) (int, error) {
 	return r.verify(ctx, scope, found, func(life state.Life, a store.Artifact) bool {
 		deadline := life.Deadline
 		if deadline.IsZero() {
@@ -41,7 +43,9 @@ func (r *Reporter) VerifySnapshot(ctx context.Context, s store.Snapshot, scope s
 }
 
 // verify checks the chosen artifacts of a scope's files and objects, page by page.
-func (r *Reporter) verify(ctx context.Context, scope store.Scope, found func(Problem), chosen func(state.Life, store.Artifact) bool) (int, error) {
+func (r *Reporter) verify(
+	ctx context.Context, scope store.Scope, found func(Problem), chosen func(state.Life, store.Artifact) bool,
+) (int, error) {
 	checked := 0
 	err := ledger.EachState(ctx, r.DB, scope, func(items []*store.Item, states []state.State) error {
 		var page []*expected
@@ -49,7 +53,8 @@ func (r *Reporter) verify(ctx context.Context, scope store.Scope, found func(Pro
 			for _, life := range states[i].Lives {
 				for _, a := range life.Plan.Artifacts {
 					if (item.Kind == store.File || item.Kind == store.Object) && chosen(life, a) {
-						page = append(page, &expected{Problem: Problem{Tenant: item.Tenant, FileID: life.Plan.FileID, Place: a.Place}, plan: life.Plan, role: a.Role})
+						problem := Problem{Tenant: item.Tenant, FileID: life.Plan.FileID, Place: a.Place}
+						page = append(page, &expected{Problem: problem, plan: life.Plan, role: a.Role})
 					}
 				}
 			}
@@ -59,7 +64,8 @@ func (r *Reporter) verify(ctx context.Context, scope store.Scope, found func(Pro
 			if e.err != nil {
 				return e.err
 			}
-			if checked++; e.Problem.Problem != "" {
+			checked++
+			if e.Problem.Problem != "" {
 				found(e.Problem)
 			}
 		}

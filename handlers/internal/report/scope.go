@@ -67,7 +67,8 @@ func (r *Reporter) explainScope(ctx context.Context, x *Explanation) error {
 	}
 	if keyless > 0 {
 		x.Notes = append(x.Notes, fmt.Sprintf("No event named the key of %s, which the counts show as unregistered. "+
-			"The tenant's purge emptied every folder in which one can have been.", english.Plural(int(keyless), "file", "")))
+			"The tenant's purge emptied every folder in which one can have been.",
+			english.Plural(int(keyless), "file", "")))
 	}
 	if w.NotGone, err = r.stories(ctx, x, notGone); err != nil {
 		return err
@@ -217,7 +218,8 @@ func judgeScope(c scopeCase) (Verdict, string) {
 	case !deleted && counts[store.Active] > 0:
 		return Active, fmt.Sprintf("Not deleted. The %s has %s in use, and %d waiting to be purged.",
 			c.kind, english.Plural(int(counts[store.Active]), "item", ""), open)
-	case open+counts[store.Active] > 0, deleted && own.Status != store.Purged && !own.isAbandoned(), c.owed, l.waiting > 0:
+	case open+counts[store.Active] > 0, deleted && own.Status != store.Purged && !own.isAbandoned(), c.owed,
+		l.waiting > 0:
 		return Waiting, "Not gone yet. Open cleanups: " + cmp.Or(strings.Join(reasons, ", "), "none so far") + "."
 	}
 	stories := slices.Concat(c.own, c.NotGone)
@@ -233,7 +235,8 @@ func judgeScope(c scopeCase) (Verdict, string) {
 		case b.Stored.Error != "":
 			return Unverified, fmt.Sprintf("Storage could not say what bucket %s holds: %s", b.Bucket, b.Stored.Error)
 		case len(b.Stored.Keys) > 0:
-			return Remains, fmt.Sprintf("Not entirely gone. Bucket %s still holds %s: %s.", b.Bucket, b.Stored, b.Stored.sample())
+			return Remains,
+				fmt.Sprintf("Not entirely gone. Bucket %s still holds %s: %s.", b.Bucket, b.Stored, b.Stored.sample())
 		case !b.Stored.Empty():
 			return Remains, fmt.Sprintf("Not entirely gone. Bucket %s still holds %s.", b.Bucket, b.Stored)
 		}
@@ -245,12 +248,14 @@ func judgeScope(c scopeCase) (Verdict, string) {
 	case c.kind == store.Project && len(c.Census) == 0:
 		return Unknown, "No applied event gives this project a file, so its deletion removed nothing. Check its id."
 	case softDelete:
-		return Remains, fmt.Sprintf("Not entirely gone. Storage lists nothing of this %s, but may hold soft-deleted copies.", c.kind)
+		return Remains, fmt.Sprintf("Not entirely gone. Storage lists nothing of this %s, "+
+			"but may hold soft-deleted copies.", c.kind)
 	case verified:
 	case remains > 0 || l.kept+l.versions > 0:
 		return Remains, "Not entirely gone. Every purge has finished, but some kept an object or may have left versions."
 	case !deleted && c.kind == store.Tenant:
-		return Remains, "Everything that events named is purged. The tenant itself is not deleted, so its namespace may hold more."
+		return Remains,
+			"Everything that events named is purged. The tenant itself is not deleted, so its namespace may hold more."
 	}
 	return Gone, "Gone. " + c.grounds(own, verified)
 }
