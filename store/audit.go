@@ -32,11 +32,12 @@ var auditFields = columns[Entry]{
 	textColumn("action", func(e Entry) string { return e.Action }),
 	textColumn("tenant_id", func(e Entry) string { return e.Tenant }),
 	optionalColumn("event_id", func(e Entry) string { return e.EventID }),
-	jsonColumn("detail", "jsonb", func(e Entry) *Detail { return &e.Detail }),
+	jsonColumn("detail", sqlJSONB, func(e Entry) *Detail { return &e.Detail }),
 }
 
-// Audit appends entries to the log, in order.
+// Audit appends entries to the log, in order. They share one reading of the clock,
+// so the three indexes that end in the time store their keys once for all of them.
 func (tx *Tx) Audit(ctx context.Context, entries []Entry) error {
-	return auditFields.write(ctx, tx.Reader, `INSERT INTO reaper.audit (action, tenant_id, event_id, detail)
-		SELECT * FROM `+auditFields.rows(), entries)
+	return auditFields.write(ctx, tx.Reader, `INSERT INTO reaper.audit (at, `+auditFields.names()+`)
+		SELECT (SELECT clock_timestamp()), * FROM `+auditFields.rows(), entries)
 }

@@ -91,11 +91,11 @@ func (r Reader) Unfinished(ctx context.Context, scopes []Scope) ([]Scope, error)
 const remaining = ` FROM reaper.items i
 	WHERE i.tenant_id = $1 AND ($2 = '' OR i.project_id = $2 AND i.project_id <> '') AND i.remains
 	  AND i.kind NOT IN ('tenant', 'project')
-	ORDER BY strpos(i.purges::text, '"kept":') = 0 LIMIT $3`
+	ORDER BY coalesce(strpos(i.purges::text, '"kept":'), 0) = 0 LIMIT $3`
 
 // Remaining returns items of a scope whose purge left something behind, those with kept objects first.
 func (r Reader) Remaining(ctx context.Context, s Scope, limit int) ([]*Item, error) {
-	return all[*Item](ctx, r, `SELECT `+itemColumns+remaining, s.Tenant, s.ProjectID, limit)
+	return r.items(ctx, `SELECT `+itemColumns+remaining, s.Tenant, s.ProjectID, limit)
 }
 
 // RemainingRefs is Remaining without the records, which may be large.

@@ -53,7 +53,7 @@ func (r Reader) Census(ctx context.Context, tenant string) ([]KindCount, error) 
 
 // NotGoneIn returns the next of a scope's items that are not purged, left something, or have a cleanup open.
 func (r Reader) NotGoneIn(ctx context.Context, s Scope, after Ref, limit int) ([]*Item, error) {
-	return all[*Item](ctx, r, `SELECT `+itemColumns+` FROM reaper.items i WHERE`+inScope(s)+standsForBytes+`
+	return r.items(ctx, `SELECT `+itemColumns+` FROM reaper.items i WHERE`+inScope(s)+standsForBytes+`
 		AND (i.status <> 'purged' OR i.remains OR (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1))
 		AND (i.kind, i.name) > ($3, $4) ORDER BY i.kind, i.name LIMIT $5`,
 		s.Tenant, s.ProjectID, after.Kind, after.Name, limit)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"time"
 
 	"github.com/lib/pq"
@@ -36,14 +37,13 @@ type Cleanup struct {
 	Token      string        `db:"token" json:"token,omitempty"`
 	LeaseUntil time.Time     `db:"lease_until" json:"lease_until,omitzero"`
 	Tombstones pq.Int64Array `db:"tombstones" json:"tombstones,omitempty"`
+
+	// read is the plan as it was read.
+	read *parsedPlan
 }
 
 // Claimed reports whether the cleanup's purge has started.
 func (c *Cleanup) Claimed() bool { return !c.Progress.ClaimedAt.IsZero() }
-
-var cleanupColumns = `c.id, c.item_id, c.tenant_id, c.part, c.plan, c.deadline, c.progress, ` + orZero("c.due_at") +
-	`, c.sent_at IS NOT NULL AS sent, c.reason, c.detail, coalesce(c.wake, '') AS wake, c.attempts, coalesce(c.token, '') AS token, ` +
-	orZero("c.lease_until") + `, c.tombstones`
 
 // Work is a cleanup with the identity of its item.
 type Work struct {
@@ -57,16 +57,22 @@ func (w Work) Ref() Ref { return Ref{w.Tenant, w.Kind, w.Name} }
 
 // Work reads those of the cleanups that are still open and not under a lease.
 func (r Reader) Work(ctx context.Context, ids []int64) ([]Work, error) {
-	return all[Work](ctx, r, `SELECT `+cleanupColumns+`, i.kind, i.name
+	var kind, name string
+	s := newCleanupScanner(nil, &kind, &name)
+	return scanAll(ctx, r, func(rows *sql.Rows) (Work, error) {
+		err := s.scan(rows)
+		return Work{s.cleanup, Kind(kind), name}, err
+	}, `SELECT `+cleanupColumns+`, i.kind, i.name
 		FROM reaper.cleanups c, LATERAL (SELECT kind, name FROM reaper.items WHERE id = c.item_id LIMIT 1) i
-		WHERE c.id = ANY ($1) AND coalesce(c.lease_until <= now(), true) ORDER BY c.id`, pq.Int64Array(ids))
+		WHERE c.id = ANY ($1::bigint[]) AND coalesce(c.lease_until <= now(), true) ORDER BY c.id`, bigints(ids))
 }
 
-var cleanupsByItem = `SELECT ` + cleanupColumns + ` FROM reaper.cleanups c WHERE c.item_id = ANY ($1) ORDER BY c.id`
+const cleanupsByItem = `SELECT ` + cleanupColumns + ` FROM reaper.cleanups c
+	WHERE c.item_id = ANY ($1::bigint[]) ORDER BY c.id`
 
 // Cleanups reads the open cleanups of items.
 func (r Reader) Cleanups(ctx context.Context, items []int64) ([]*Cleanup, error) {
-	return all[*Cleanup](ctx, r, cleanupsByItem, pq.Int64Array(items))
+	return scanAll(ctx, r, newCleanupScanner(nil).next, cleanupsByItem, bigints(items))
 }
 
 // LockCleanups reads and locks the open cleanups of items that are locked.
@@ -74,30 +80,40 @@ func (tx *Tx) LockCleanups(ctx context.Context, items []int64) ([]*Cleanup, erro
 	if len(items) == 0 {
 		return nil, nil
 	}
-	return all[*Cleanup](ctx, tx.Reader, cleanupsByItem+` FOR UPDATE`, pq.Int64Array(items))
+	return scanAll(ctx, tx.Reader, newCleanupScanner(tx.readBefore).next, cleanupsByItem+` FOR UPDATE`, bigints(items))
 }
+
+// Recall tells the transaction of cleanups that were read before it, so that LockCleanups need not
+// parse a plan that is still the same. The artifacts of such a plan are shared, and must not be changed in place.
+func (tx *Tx) Recall(cleanups []*Cleanup) { tx.readBefore = cleanups }
 
 // cleanupFields has no plan for a cleanup whose plan is as stored.
 var cleanupFields = columns[*Cleanup]{
-	numberColumn("id", func(c *Cleanup) int64 { return c.ID }),
-	numberColumn("item_id", func(c *Cleanup) int64 { return c.ItemID }),
-	textColumn("tenant_id", func(c *Cleanup) string { return c.Tenant }),
 	textColumn("project_id", func(c *Cleanup) string { return c.Plan.ProjectID }),
-	textColumn("part", func(c *Cleanup) string { return c.Part }),
 	numberColumn("weight", (*Cleanup).weight),
 	numberColumn("bytes", (*Cleanup).declaredBytes),
 	timeColumn("deadline", func(c *Cleanup) time.Time { return c.Deadline }),
 	timeColumn("due_at", func(c *Cleanup) time.Time { return c.DueAt }),
 	textColumn("reason", func(c *Cleanup) string { return c.Reason }),
 	textColumn("detail", func(c *Cleanup) string { return Text(c.Detail) }),
-	optionalColumn("wake", func(c *Cleanup) string { return c.Wake }),
 	numberColumn("attempts", func(c *Cleanup) int64 { return int64(c.Attempts) }),
+	jsonColumn("plan", sqlJSON, func(c *Cleanup) *Plan { return onlyIf(c.NewPlan, &c.Plan) }),
+	jsonColumn("progress", sqlJSON, func(c *Cleanup) *Progress { return &c.Progress }),
+}
+
+var newCleanupFields = append(columns[*Cleanup]{
+	numberColumn("item_id", func(c *Cleanup) int64 { return c.ItemID }),
+	textColumn("tenant_id", func(c *Cleanup) string { return c.Tenant }),
+	textColumn("part", func(c *Cleanup) string { return c.Part }),
+}, cleanupFields...)
+
+var storedCleanupFields = append(columns[*Cleanup]{
+	numberColumn("id", func(c *Cleanup) int64 { return c.ID }),
+	optionalColumn("wake", func(c *Cleanup) string { return c.Wake }),
 	optionalColumn("token", func(c *Cleanup) string { return c.Token }),
 	timeColumn("lease_until", func(c *Cleanup) time.Time { return c.LeaseUntil }),
-	namesColumn("tombstones", func(c *Cleanup) pq.Int64Array { return c.Tombstones }),
-	jsonColumn("plan", "json", func(c *Cleanup) *Plan { return onlyIf(c.NewPlan, &c.Plan) }),
-	jsonColumn("progress", "json", func(c *Cleanup) *Progress { return &c.Progress }),
-}
+	namesColumn("tombstones", func(c *Cleanup) []int64 { return c.Tombstones }),
+}, cleanupFields...)
 
 func (c *Cleanup) weight() int64 {
 	if c.Alone {
@@ -115,19 +131,16 @@ func (c *Cleanup) declaredBytes() int64 {
 
 // InsertCleanups stores new cleanups.
 func (tx *Tx) InsertCleanups(ctx context.Context, cleanups []*Cleanup) error {
-	return cleanupFields.write(ctx, tx.Reader, `
-		INSERT INTO reaper.cleanups (item_id, tenant_id, project_id, part, weight, bytes, deadline, due_at, reason, detail, attempts, plan, progress)
-		SELECT item_id, tenant_id, project_id, part, weight, bytes, deadline, due_at, reason, detail, attempts, plan, progress
-		FROM `+cleanupFields.rows(), cleanups)
+	return newCleanupFields.write(ctx, tx.Reader, newCleanupFields.insertInto("reaper.cleanups"), cleanups)
 }
 
 // UpdateCleanups stores cleanups that this transaction has locked.
 func (tx *Tx) UpdateCleanups(ctx context.Context, cleanups []*Cleanup) error {
-	return cleanupFields.write(ctx, tx.Reader, `
+	return storedCleanupFields.write(ctx, tx.Reader, `
 		UPDATE reaper.cleanups c SET project_id = n.project_id, weight = n.weight, bytes = n.bytes, deadline = n.deadline, due_at = n.due_at,
 			sent_at = NULL, reason = n.reason, detail = n.detail, wake = n.wake, attempts = n.attempts, token = n.token,
 			lease_until = n.lease_until, tombstones = n.tombstones, plan = coalesce(n.plan, c.plan), progress = n.progress
-		FROM `+cleanupFields.rows()+`
+		FROM `+storedCleanupFields.rows()+`
 		WHERE c.id = n.id`, cleanups)
 }
 
@@ -136,7 +149,7 @@ func (tx *Tx) DeleteCleanups(ctx context.Context, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := tx.exec(ctx, `DELETE FROM reaper.cleanups WHERE id = ANY ($1)`, pq.Int64Array(ids))
+	_, err := tx.exec(ctx, `DELETE FROM reaper.cleanups WHERE id = ANY ($1::bigint[])`, bigints(ids))
 	return err
 }
 
@@ -145,8 +158,8 @@ func (tx *Tx) DeleteCleanups(ctx context.Context, ids []int64) error {
 func (db *DB) Renew(ctx context.Context, ids []int64, token string, lease time.Duration) (int, error) {
 	return db.execFenced(ctx, `
 		UPDATE reaper.cleanups SET lease_until = now() + $3 * interval '1s', due_at = now() + $3 * interval '1s', sent_at = NULL
-		WHERE id IN (SELECT id FROM reaper.cleanups WHERE id = ANY ($1) AND token = $2 ORDER BY id FOR UPDATE)`,
-		pq.Int64Array(ids), token, lease.Seconds())
+		WHERE id IN (SELECT id FROM reaper.cleanups WHERE id = ANY ($1::bigint[]) AND token = $2 ORDER BY id FOR UPDATE)`,
+		bigints(ids), token, lease.Seconds())
 }
 
 // Postpone makes one cleanup wait without touching its item, for when Postgres
@@ -169,7 +182,7 @@ func (db *DB) Split(ctx context.Context, ids []int64, token string) error {
 		UPDATE reaper.cleanups SET weight = greatest(weight, least(10 * weight::bigint, $3)),
 			due_at = NULL, sent_at = NULL, lease_until = NULL
 		WHERE id = ANY (ARRAY(SELECT id FROM reaper.cleanups
-			WHERE id = ANY ($1) AND (token = $2 OR coalesce(lease_until <= now(), true)) FOR UPDATE SKIP LOCKED))`,
-		pq.Int64Array(ids), token, BatchWeight)
+			WHERE id = ANY ($1::bigint[]) AND (token = $2 OR coalesce(lease_until <= now(), true)) FOR UPDATE SKIP LOCKED))`,
+		bigints(ids), token, BatchWeight)
 	return err
 }

@@ -3,107 +3,136 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/lib/pq"
 )
 
-// columns send a batch of rows as one array of texts for each column. The statements that
+// columns send a batch of rows as one array for each column. The statements that
 // run for every file use them, since Postgres would parse rows in JSON three times.
 type columns[T any] []column[T]
 
 type column[T any] struct {
 	name string
-	// cast is the SQL that turns the text, %s, into the column's value.
+	sent sqlType
+	// cast follows the value, if it is stored as another type than it is sent as.
 	cast string
-	text func(T) (string, error)
+	add  func(*array, T)
+}
+
+// names is the list of the columns, for an INSERT.
+func (cs columns[T]) names() string {
+	names := make([]string, len(cs))
+	for i, c := range cs {
+		names[i] = c.name
+	}
+	return strings.Join(names, ", ")
 }
 
 // rows returns the SQL of a table n that has the batch's rows.
 func (cs columns[T]) rows() string {
-	var values, arrays, names []string
+	values := make([]string, len(cs))
 	for i, c := range cs {
-		values = append(values, fmt.Sprintf(c.cast, c.name)+" AS "+c.name)
 		// The subquery hides the batch's size, for which Postgres might scan a whole table.
-		arrays = append(arrays, fmt.Sprintf("(SELECT $%d::text[])", i+1))
-		names = append(names, c.name)
+		values[i] = fmt.Sprintf("unnest((SELECT $%d::%s[]))%s AS %s", i+1, c.sent.name, c.cast, c.name)
 	}
-	// OFFSET 0 has each value cast only once.
-	return fmt.Sprintf("(SELECT %s FROM unnest(%s) AS texts (%s) OFFSET 0) n",
-		strings.Join(values, ", "), strings.Join(arrays, ", "), strings.Join(names, ", "))
+	// In a select list the arrays are read in step. In FROM each would first be copied to a table.
+	return "(SELECT " + strings.Join(values, ", ") + ") n"
+}
+
+// insertInto returns the SQL that adds the batch's rows to a table, in order.
+func (cs columns[T]) insertInto(table string) string {
+	return "INSERT INTO " + table + " (" + cs.names() + ") SELECT * FROM " + cs.rows()
 }
 
 // args returns the parameters of a statement that reads rows().
 func (cs columns[T]) args(batch []T) ([]any, error) {
 	args := make([]any, len(cs))
 	for i, c := range cs {
-		texts := make(pq.StringArray, len(batch))
+		var a array
+		a.begin(c.sent, len(batch))
 		for n, row := range batch {
-			text, err := c.text(row)
-			if err != nil {
-				return nil, fmt.Errorf("write the column %s: %w", c.name, err)
+			c.add(&a, row)
+			if n == 0 {
+				// Rows are mostly alike, so the first tells how much room to make, within reason.
+				a.bytes = slices.Grow(a.bytes, min(len(batch)*(len(a.bytes)-16), passBytes))
 			}
-			texts[n] = text
 		}
-		args[i] = texts
+		if a.err != nil {
+			return nil, fmt.Errorf("write the column %s: %w", c.name, a.err)
+		}
+		args[i] = a.bytes
 	}
 	return args, nil
 }
 
-func castColumn[T any](name, cast string, text func(T) string) column[T] {
-	return column[T]{name, cast, func(row T) (string, error) { return text(row), nil }}
-}
-
 func textColumn[T any](name string, value func(T) string) column[T] {
-	return castColumn(name, "%s", value)
+	return column[T]{name: name, sent: sqlText, add: func(a *array, row T) { a.text(value(row)) }}
 }
 
 // optionalColumn stores the empty text as NULL.
 func optionalColumn[T any](name string, value func(T) string) column[T] {
-	return castColumn(name, "nullif(%s, '')", value)
+	return column[T]{name: name, sent: sqlText, add: func(a *array, row T) {
+		if text := value(row); text != "" {
+			a.text(text)
+		} else {
+			a.null()
+		}
+	}}
 }
 
 func numberColumn[T any](name string, value func(T) int64) column[T] {
-	return castColumn(name, "%s::bigint", func(row T) string { return strconv.FormatInt(value(row), 10) })
+	return column[T]{name: name, sent: sqlBigint, add: func(a *array, row T) { a.number(value(row)) }}
 }
 
 func flagColumn[T any](name string, value func(T) bool) column[T] {
-	return castColumn(name, "%s::boolean", func(row T) string { return strconv.FormatBool(value(row)) })
+	return column[T]{name: name, sent: sqlBoolean, add: func(a *array, row T) { a.flag(value(row)) }}
 }
 
 // timeColumn stores the zero time as NULL.
 func timeColumn[T any](name string, value func(T) time.Time) column[T] {
-	return castColumn(name, "nullif(%s, '')::timestamptz", func(row T) string {
-		if value(row).IsZero() {
-			return ""
-		}
-		return value(row).UTC().Format(time.RFC3339Nano)
-	})
+	return column[T]{name: name, sent: sqlTime, add: func(a *array, row T) { a.time(value(row)) }}
 }
 
-// namesColumn stores the empty list as NULL.
-func namesColumn[T any](name string, value func(T) pq.Int64Array) column[T] {
-	return column[T]{name, "nullif(%s, '')::bigint[]", func(row T) (string, error) {
-		if len(value(row)) == 0 {
-			return "", nil
+// namesColumn stores the empty list as NULL. An array cannot hold arrays, so each list goes as text.
+func namesColumn[T any](name string, value func(T) []int64) column[T] {
+	return column[T]{name: name, sent: sqlText, cast: "::bigint[]", add: func(a *array, row T) {
+		names := value(row)
+		if len(names) == 0 {
+			a.null()
+			return
 		}
-		literal, err := value(row).Value()
-		return fmt.Sprint(literal), err
+		a.element(func() {
+			separator := byte('{')
+			for _, name := range names {
+				a.bytes = strconv.AppendInt(append(a.bytes, separator), name, 10)
+				separator = ','
+			}
+			a.bytes = append(a.bytes, '}')
+		})
 	}}
 }
 
-// jsonColumn stores nil as NULL. sqlType is json or jsonb.
-func jsonColumn[T, V any](name, sqlType string, value func(T) *V) column[T] {
-	return column[T]{name, "nullif(%s, '')::" + sqlType, func(row T) (string, error) {
+// jsonColumn stores nil as NULL. sent is sqlJSON or sqlJSONB.
+func jsonColumn[T, V any](name string, sent sqlType, value func(T) *V) column[T] {
+	const jsonbVersion = 1
+	return column[T]{name: name, sent: sent, add: func(a *array, row T) {
 		document := value(row)
 		if document == nil {
-			return "", nil
+			a.null()
+			return
 		}
-		text, err := json.Marshal(document, storedJSON)
-		return string(text), err
+		a.element(func() {
+			if sent == sqlJSONB {
+				a.bytes = append(a.bytes, jsonbVersion)
+			}
+			if err := json.MarshalWrite(a, document, storedJSON); err != nil {
+				a.err = err
+			}
+		})
 	}}
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -96,34 +97,6 @@ var refFields = columns[Ref]{
 	textColumn("name", func(r Ref) string { return r.Name }),
 }
 
-// itemFields has no record for an item whose facts are as stored.
-var itemFields = columns[*Item]{
-	numberColumn("id", func(i *Item) int64 { return i.ID }),
-	textColumn("tenant_id", func(i *Item) string { return i.Tenant }),
-	textColumn("kind", func(i *Item) string { return string(i.Kind) }),
-	textColumn("name", func(i *Item) string { return i.Name }),
-	textColumn("status", func(i *Item) string { return string(i.Status) }),
-	textColumn("project_id", func(i *Item) string { return i.ProjectID }),
-	textColumn("file_id", func(i *Item) string { return i.FileID }),
-	timeColumn("deleted_at", func(i *Item) time.Time { return i.DeletedAt }),
-	timeColumn("purge_after", func(i *Item) time.Time { return i.PurgeAfter }),
-	timeColumn("purged_at", func(i *Item) time.Time { return i.PurgedAt }),
-	timeColumn("shares_from", func(i *Item) time.Time { return i.SharesFrom }),
-	numberColumn("used", func(i *Item) int64 { return i.Used }),
-	numberColumn("reserved", func(i *Item) int64 { return i.Reserved }),
-	numberColumn("trashed", func(i *Item) int64 { return i.Trashed }),
-	flagColumn("remains", func(i *Item) bool { return i.Remains }),
-	flagColumn("has_outcomes", func(i *Item) bool { return i.HasOutcomes }),
-	namesColumn("protects", func(i *Item) pq.Int64Array { return i.Protects }),
-	jsonColumn("record", "json", func(i *Item) *Record { return onlyIf(!i.SameFacts, &i.Record) }),
-	jsonColumn("purges", "json", func(i *Item) *Purges { return onlyIf(len(i.Record.Purges) > 0, &i.Record.Purges) }),
-}
-
-var itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, i.file_id, ` +
-	orZero("i.deleted_at") + `, ` + orZero("i.purge_after") + `, ` + orZero("i.purged_at") + `, ` +
-	orZero("i.shares_from") + `, i.used, i.reserved, i.trashed, i.remains, i.has_outcomes,
-	i.protects, i.record, i.purges AS "record.purges"`
-
 var itemsByRef = `SELECT ` + itemColumns + ` FROM reaper.items i WHERE i.id = ANY (ARRAY(
 	SELECT (SELECT id FROM reaper.items x WHERE (x.tenant_id, x.kind, x.name) = (n.tenant_id, n.kind, n.name))
 	FROM ` + refFields.rows() + `))
@@ -131,12 +104,23 @@ var itemsByRef = `SELECT ` + itemColumns + ` FROM reaper.items i WHERE i.id = AN
 
 // Items reads those of the items that exist.
 func (r Reader) Items(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return overColumns[*Item](ctx, r, itemsByRef, refFields, refs)
+	return r.itemsOf(ctx, itemsByRef, refs)
 }
 
 // LockItems reads and locks those of the items that exist.
 func (tx *Tx) LockItems(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return overColumns[*Item](ctx, tx.Reader, itemsByRef+` FOR UPDATE`, refFields, refs)
+	return tx.itemsOf(ctx, itemsByRef+` FOR UPDATE`, refs)
+}
+
+func (r Reader) itemsOf(ctx context.Context, query string, refs []Ref) ([]*Item, error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	args, err := refFields.args(refs)
+	if err != nil {
+		return nil, err
+	}
+	return r.items(ctx, query, args...)
 }
 
 // LargeItems returns the size in bytes of those of the items whose record is large. It reads no record.
@@ -166,6 +150,10 @@ func (r Reader) LargeItems(ctx context.Context, refs []Ref) (map[Ref]int, error)
 // largeBytes is the column items.large_bytes for the record of row n.
 const largeBytes = `CASE WHEN octet_length(n.record::text) > 4096 THEN octet_length(n.record::text) END`
 
+var insertItems = `INSERT INTO reaper.items (` + newItemFields.names() + `, large_bytes)
+	SELECT *, ` + largeBytes + ` FROM ` + newItemFields.rows() + `
+	ON CONFLICT DO NOTHING RETURNING id, tenant_id, kind, name`
+
 // InsertItems stores new items and sets their IDs. If another transaction
 // stored one of them first, InTx starts again and finds it.
 func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
@@ -173,15 +161,12 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 		ID int64 `db:"id"`
 		Ref
 	}
-	rows, err := overColumns[row](ctx, tx.Reader, `
-		INSERT INTO reaper.items (tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, has_outcomes, protects, record, purges, large_bytes)
-		SELECT tenant_id, kind, name, status, project_id, file_id, deleted_at, purge_after,
-			purged_at, shares_from, used, reserved, trashed, remains, has_outcomes, protects, record, purges, `+largeBytes+`
-		FROM `+itemFields.rows()+`
-		ORDER BY tenant_id COLLATE "C", kind COLLATE "C", name COLLATE "C"
-		ON CONFLICT DO NOTHING
-		RETURNING id, tenant_id, kind, name`, itemFields, items)
+	// Transactions that add the same items wait for each other in one order.
+	sorted := slices.Clone(items)
+	slices.SortFunc(sorted, func(a, b *Item) int {
+		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	rows, err := overColumns[row](ctx, tx.Reader, insertItems, newItemFields, rowsOf(sorted))
 	if err != nil {
 		return err
 	}
@@ -198,15 +183,17 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 	return nil
 }
 
+var updateItems = `UPDATE reaper.items i SET status = n.status, project_id = n.project_id, file_id = n.file_id,
+		deleted_at = n.deleted_at, purge_after = n.purge_after, purged_at = n.purged_at,
+		shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
+		remains = n.remains, has_outcomes = n.has_outcomes, protects = n.protects,
+		record = coalesce(n.record, i.record), packed = CASE WHEN n.record IS NULL THEN i.packed ELSE n.packed END,
+		last_event_at = CASE WHEN n.record IS NULL THEN i.last_event_at ELSE n.last_event_at END,
+		purges = n.purges, claimed_at = n.claimed_at, objects = n.objects,
+		large_bytes = coalesce(` + largeBytes + `, i.large_bytes)
+	FROM ` + storedItemFields.rows() + ` WHERE i.id = n.id`
+
 // UpdateItems stores items that this transaction has locked.
 func (tx *Tx) UpdateItems(ctx context.Context, items []*Item) error {
-	return itemFields.write(ctx, tx.Reader, `
-		UPDATE reaper.items i SET status = n.status, project_id = n.project_id, file_id = n.file_id,
-			deleted_at = n.deleted_at, purge_after = n.purge_after, purged_at = n.purged_at,
-			shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
-			remains = n.remains, has_outcomes = n.has_outcomes, protects = n.protects,
-			record = coalesce(n.record, i.record), purges = n.purges,
-			large_bytes = coalesce(`+largeBytes+`, i.large_bytes)
-		FROM `+itemFields.rows()+`
-		WHERE i.id = n.id`, items)
+	return storedItemFields.write(ctx, tx.Reader, updateItems, rowsOf(items))
 }

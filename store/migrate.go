@@ -54,7 +54,7 @@ func (db *DB) lockMigrations(ctx context.Context) (*sqlx.Tx, error) {
 		}
 		held := false
 		if _, err = tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err == nil {
-			held, err = (&Tx{Reader{tx}}).turn(ctx, lockMigration)
+			held, err = (&Tx{Reader: Reader{tx}}).turn(ctx, lockMigration)
 		}
 		if held {
 			return tx, nil

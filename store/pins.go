@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"time"
-
-	"github.com/lib/pq"
 )
 
 // Pin is a name that an application has pinned. Until is zero while the
@@ -21,12 +19,12 @@ func (r Reader) Pins(ctx context.Context, names []int64, since time.Time) ([]Pin
 		SELECT name FROM (SELECT classid::bigint << 32 | objid::bigint AS name FROM pg_locks
 			WHERE locktype = 'advisory' AND objsubid = 1
 			  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) held
-		WHERE name = ANY ($1)`, pq.Int64Array(names))
+		WHERE name = ANY ($1::bigint[])`, bigints(names))
 	if err != nil {
 		return nil, err
 	}
 	committed, err := allFromPrimary[Pin](ctx, r, `SELECT name, max(until) AS until FROM reaper.pins
-		WHERE name = ANY ($1) AND until > $2 GROUP BY name`, pq.Int64Array(names), since)
+		WHERE name = ANY ($1::bigint[]) AND until > $2 GROUP BY name`, bigints(names), since)
 	return append(open, committed...), err
 }
 
@@ -54,7 +52,7 @@ func (p Plan) Tombstones() []int64 {
 // Purging returns those of the names that a claimed cleanup is deleting.
 func (r Reader) Purging(ctx context.Context, names []int64) ([]int64, error) {
 	return all[int64](ctx, r, `SELECT name FROM (SELECT DISTINCT unnest($1::bigint[]) AS name OFFSET 0) wanted
-		WHERE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name]) > 0`, pq.Int64Array(names))
+		WHERE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name]) > 0`, bigints(names))
 }
 
 // Linger keeps tombstones for 15 minutes more, as a delete may still arrive.
@@ -62,7 +60,7 @@ func (tx *Tx) Linger(ctx context.Context, names []int64) error {
 	if len(names) == 0 {
 		return nil
 	}
-	_, err := tx.exec(ctx, `INSERT INTO reaper.tombstones SELECT DISTINCT unnest($1::bigint[]), now() + interval '15m'`, pq.Int64Array(names))
+	_, err := tx.exec(ctx, `INSERT INTO reaper.tombstones SELECT DISTINCT unnest($1::bigint[]), now() + interval '15m'`, bigints(names))
 	return err
 }
 

@@ -31,7 +31,7 @@ func (tx *Tx) PruneTurn(ctx context.Context) (bool, error) { return tx.turn(ctx,
 // event or cleanup has touched. Holds, snapshots, projects and tenants are never
 // among them: their facts bear on items still to come.
 func (tx *Tx) LockFinished(ctx context.Context, before time.Time, limit int) ([]*Item, error) {
-	return all[*Item](ctx, tx.Reader, `SELECT `+itemColumns+finished, before, limit)
+	return tx.items(ctx, `SELECT `+itemColumns+finished, before, limit)
 }
 
 // LockFinishedRefs is LockFinished without the records, which may be large.
@@ -42,6 +42,7 @@ func (tx *Tx) LockFinishedRefs(ctx context.Context, before time.Time, limit int)
 const finished = ` FROM reaper.items i
 		WHERE i.purged_at < $1 AND i.protects IS NULL AND i.kind IN ('file', 'upload', 'transcode', 'object')
 		  AND (SELECT true FROM reaper.cleanups WHERE item_id = i.id LIMIT 1) IS NULL
+		  AND coalesce(i.last_event_at < $1, true)
 		  AND NOT EXISTS (SELECT FROM json_array_elements(i.record->'facts') f
 			WHERE greatest((f->>'seen')::timestamptz, (f->>'stored')::timestamptz) >= $1)
 		  AND NOT EXISTS (SELECT FROM json_array_elements(i.purges) p WHERE (p->>'finished')::timestamptz >= $1)

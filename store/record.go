@@ -7,10 +7,10 @@ import (
 )
 
 // Record is all that is known of one item. Its JSON is a stored format: fields
-// may be added, never renamed.
+// may be added, never renamed. So is its packed form, which must list each of them.
 type Record struct {
 	Facts []Fact `json:"facts,omitempty"`
-	// Purges have a column of their own, so that a purge need not write the facts again.
+	// Purges have columns of their own, so that a purge need not write the facts again.
 	Purges Purges `db:"purges" json:"-"`
 	// Parents are, for an upload, the deletions of the files it belongs to.
 	Parents []Fact `json:"parents,omitempty"`

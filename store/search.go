@@ -40,7 +40,7 @@ func (r Reader) RefsOf(ctx context.Context, ids []int64) (map[int64]Ref, error) 
 
 // HoldItems returns the tenants' holds, standing or released, that were placed on a whole scope or on one of the files.
 func (r Reader) HoldItems(ctx context.Context, tenants, files []string) ([]*Item, error) {
-	return all[*Item](ctx, r, `SELECT `+itemColumns+` FROM reaper.items i WHERE i.tenant_id = ANY ($1) AND i.kind = 'hold'
+	return r.items(ctx, `SELECT `+itemColumns+` FROM reaper.items i WHERE i.tenant_id = ANY ($1) AND i.kind = 'hold'
 		AND EXISTS (SELECT FROM json_array_elements(i.record->'facts') fact
 			WHERE fact->>'subject' = 'hold.placed' AND (fact->>'file' IS NULL OR fact->>'file' = ANY ($2)))
 		ORDER BY i.id`, pq.StringArray(tenants), pq.StringArray(files))

@@ -17,7 +17,7 @@ type FileKeys struct {
 func (r Reader) FilesWithSeveralKeys(ctx context.Context, sample int) (several []FileKeys, looked int, err error) {
 	// maxBytes leaves out the records that would not fit in memory together.
 	const maxBytes = 16 << 10
-	files, err := all[Item](ctx, r, `SELECT tenant_id, name, record FROM reaper.items
+	files, err := r.items(ctx, `SELECT `+itemColumns+` FROM reaper.items i
 		WHERE id = ANY (ARRAY((SELECT id FROM reaper.items ORDER BY id LIMIT $1)
 			UNION (SELECT id FROM reaper.items ORDER BY id DESC LIMIT $1)))
 		  AND kind = 'file' AND coalesce(large_bytes, 0) <= $2

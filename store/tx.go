@@ -42,6 +42,8 @@ var ErrRollBack = errors.New("dry run")
 // each in a fixed order.
 type Tx struct {
 	Reader
+	// readBefore is what Recall was given.
+	readBefore []*Cleanup
 }
 
 // begin makes the commit durable whatever the server's default, and has
@@ -82,7 +84,7 @@ func (db *DB) once(ctx context.Context, mode Mode, work func(*Tx) error) error {
 	if _, err := tx.ExecContext(ctx, setup); err != nil {
 		return err
 	}
-	if err := work(&Tx{Reader{tx}}); err != nil {
+	if err := work(&Tx{Reader: Reader{tx}}); err != nil {
 		return err
 	}
 	return tx.Commit()

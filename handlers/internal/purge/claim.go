@@ -119,7 +119,7 @@ func sameProgress(a, b store.Progress) bool {
 // lockForClaim settles the items first: the claim judges the facts as they
 // stand, not the row as it was sent.
 func (r *run) lockForClaim(ctx context.Context, tx *store.Tx, jobs []*job) (*ledger.Ledger, evidence.Conditions, error) {
-	l, err := ledger.Lock(ctx, tx, r.Cached, refsOf(jobs))
+	l, err := r.lock(ctx, tx, jobs)
 	if err == nil {
 		err = l.Settle(ctx)
 	}
@@ -137,6 +137,16 @@ func (r *run) lockForClaim(ctx context.Context, tx *store.Tx, jobs []*job) (*led
 	}
 	conditions, err := evidence.ReadConditions(ctx, tx.Reader, r.Evidence.Settings, l.Now, open)
 	return l, conditions, err
+}
+
+// lock locks the jobs' items and cleanups.
+func (r *run) lock(ctx context.Context, tx *store.Tx, jobs []*job) (*ledger.Ledger, error) {
+	cleanups := make([]*store.Cleanup, len(jobs))
+	for i, j := range jobs {
+		cleanups[i] = j.Cleanup
+	}
+	tx.Recall(cleanups)
+	return ledger.Lock(ctx, tx, r.Cached, refsOf(jobs))
 }
 
 // park records a wait. A position is kept only while intake is all that the cleanup waits for.

@@ -65,7 +65,7 @@ func (r *run) finishOnce(ctx context.Context, jobs []*job) error {
 }
 
 func (r *run) finishIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job]Attempt, error) {
-	l, err := ledger.Lock(ctx, tx, r.Cached, refsOf(jobs))
+	l, err := r.lock(ctx, tx, jobs)
 	if err != nil {
 		return nil, err
 	}
