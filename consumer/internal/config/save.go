@@ -26,7 +26,8 @@ func toNode(v reflect.Value) *yaml.Node {
 		node.Kind = yaml.MappingNode
 		for field, value := range v.Fields() {
 			// A pointer is a setting that may be absent.
-			if value = reflect.Indirect(value); value.IsValid() {
+			value = reflect.Indirect(value)
+			if value.IsValid() {
 				node.Content = append(node.Content, toNode(reflect.ValueOf(field.Tag.Get("key"))), toNode(value))
 			}
 		}
