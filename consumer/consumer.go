@@ -36,7 +36,7 @@ type core struct {
 func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	c := &core{cfg: cfg, log: log}
 	for i, rules := range cfg.Layout() {
-		b, err := openBucket(cfg, cfg.Buckets[i], blob.NewLimiter(cfg.Purge.Concurrency))
+		b, err := openBucket(cfg, cfg.Buckets[i], newLimiter(cfg.Purge))
 		if b.Bucket = rules; err != nil {
 			return nil, fmt.Errorf("bucket %s: %w", rules.Name, err)
 		}
@@ -46,7 +46,7 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.db, err = store.Open(cfg.Database.URL, maxWorkers+maxSlow+8); err != nil {
+	if c.db, err = store.Open(cfg.Database.URL, maxBatches+8); err != nil {
 		return nil, err
 	}
 	if c.app, err = store.OpenApplication(cmp.Or(cfg.Database.ReferencesURL, cfg.Database.URL), cfg.Database.ReferencesTimeout); err != nil {
@@ -66,16 +66,24 @@ func settingsOf(cfg config.Config) handlers.Settings {
 		UploadSafety: cfg.Retention.UploadSafety, TranscodeSafety: cfg.Retention.TranscodeSafety,
 		Backup: cfg.Retention.Backup, SnapshotMaxAge: cfg.Retention.SnapshotMaxAge, History: cfg.Retention.History,
 		OrphanAge:    cfg.Retention.OrphanAge,
-		PurgeEnabled: cfg.Purge.Enabled, Lease: cfg.Purge.Lease, Concurrency: cfg.Purge.Concurrency,
+		PurgeEnabled: cfg.Purge.Enabled, Lease: cfg.Purge.Lease, Concurrency: newLimiter(cfg.Purge).Limit(),
 		MaxObjectsPerSecond: cfg.Purge.MaxObjectsPerSecond, MaxFilesPerHour: cfg.Purge.MaxFilesPerHour, MaxPrefixObjects: cfg.Purge.MaxPrefixObjects,
 	}
+}
+
+// newLimiter returns the limiter for one bucket.
+func newLimiter(cfg config.Purge) *blob.Limiter {
+	if cfg.Concurrency == 0 {
+		return blob.NewAdaptiveLimiter()
+	}
+	return blob.NewLimiter(cfg.Concurrency)
 }
 
 func lacksMultipart(b config.Bucket) bool { return b.Provider == "infrai" }
 
 func openBucket(cfg config.Config, settings config.Bucket, limit *blob.Limiter) (b handlers.Bucket, err error) {
 	b = handlers.Bucket{UniqueKeys: settings.UniqueKeys, Versions: settings.Versions, References: settings.References,
-		NoMultipart: lacksMultipart(settings), SoftDelete: cfg.SoftDeletes(settings)}
+		NoMultipart: lacksMultipart(settings), SoftDelete: cfg.SoftDeletes(settings), Limiter: limit}
 	b.Store, err = openStore(cfg, settings, limit)
 	if err == nil && settings.CDN.Provider != "" {
 		b.CDN, err = cdn.New(cdn.Config(settings.CDN))

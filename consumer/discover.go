@@ -12,7 +12,7 @@ import (
 func (o *Operator) Discover(ctx context.Context, options discover.Options) (discover.Result, error) {
 	var buckets []discover.Bucket
 	for _, settings := range o.cfg.Buckets {
-		store, err := openStore(o.cfg, settings, blob.NewLimiter(o.cfg.Purge.Concurrency))
+		store, err := openStore(o.cfg, settings, newLimiter(o.cfg.Purge))
 		if err != nil {
 			return discover.Result{}, fmt.Errorf("bucket %s: %w", settings.Name, err)
 		}

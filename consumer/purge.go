@@ -15,11 +15,11 @@ type cleanupMessage struct {
 	IDs []int64 `json:"ids"`
 }
 
-// work is the loop of one worker. It fetches the next cleanup message when the last is done or slow.
-func (s *session) work(fetching, working context.Context, slow slowBatches) error {
+// work is the loop of one worker. It fetches the next cleanup message when the last lets it go.
+func (s *session) work(fetching, working context.Context, running *batches) error {
 	return s.consume(fetching, s.streams.Work, 1, func(batch []jetstream.Msg) error {
 		purge := func() error { return s.purge(working, batch[0]) }
-		slow.run(func() error { return s.settle(fetching, s.streams.Names.PurgeConsumer, batch, purge) })
+		running.run(func() error { return s.settle(fetching, s.streams.Names.PurgeConsumer, batch, purge) })
 		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -19,8 +20,9 @@ import (
 const (
 	// drainTime is how long work in hand may go on after a shutdown begins.
 	drainTime = 20 * time.Second
-	// maxWorkers bounds the batches that one process purges at once, not counting the slow ones.
+	// maxWorkers bounds the workers of one process, and maxBatches the batches that it purges at once.
 	maxWorkers = 6
+	maxBatches = maxWorkers + maxDetached
 )
 
 // Service is one Reaper process.
@@ -39,6 +41,9 @@ func New(cfg config.Config, log zerolog.Logger) (*Service, error) {
 	}
 	s := &Service{core: c}
 	process := telemetry.Process{PurgeEnabled: cfg.Purge.Enabled, Ready: s.Ready, Status: s.gauges}
+	for _, b := range c.buckets {
+		process.Concurrency = append(process.Concurrency, b.Limiter.Limit)
+	}
 	s.telemetry = telemetry.New(process, log)
 	s.handlers.Observe(s.telemetry)
 	return s, nil
@@ -129,9 +134,11 @@ func (s *session) loops(ctx context.Context, stopping func()) error {
 	for _, l := range s.streams.Lanes {
 		group.Go(func() error { return s.intake(fetching, working, l) })
 	}
-	slow := newSlowBatches(group)
-	for range min(s.cfg.Purge.Concurrency, maxWorkers) {
-		group.Go(func() error { return s.work(fetching, working, slow) })
+	// A batch is of no use without a request slot.
+	slots := cmp.Or(s.cfg.Purge.Concurrency, maxBatches)
+	running := newBatches(group, slots >= maxBatches)
+	for range min(slots, maxWorkers) {
+		group.Go(func() error { return s.work(fetching, working, running) })
 	}
 	group.Go(func() error { return s.repeatWriting(fetching, "relay", s.wakeRelay, (&relay{session: s}).pass) })
 	group.Go(func() error { return s.repeatWriting(fetching, "receipts", s.wakeReceipts, s.publishReceipts) })

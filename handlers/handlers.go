@@ -52,6 +52,8 @@ type Bucket struct {
 	SoftDelete bool
 	// Tables is nil if the bucket has none.
 	Tables *tables.References
+	// Limiter is the one that Store was opened with. Without it, Settings.Concurrency requests are made at once.
+	Limiter *blob.Limiter
 }
 
 // Handlers is safe for use by many goroutines.
@@ -86,7 +88,7 @@ func New(db *store.DB, app *store.Application, settings Settings, buckets []Buck
 		h.purger.CachedByKey[b.Name] = b.CDN != nil && !b.CDN.Prefixes()
 		collector.Buckets[b.Name] = evidence.Bucket{Bucket: b.Bucket, Store: blob.ReadOnly(b.Store),
 			UniqueKeys: b.UniqueKeys, Versions: b.Versions, References: b.References, NoMultipart: b.NoMultipart,
-			SoftDelete: b.SoftDelete, Tables: b.Tables}
+			SoftDelete: b.SoftDelete, Tables: b.Tables, Limiter: b.Limiter}
 		h.layout = append(h.layout, b.Bucket)
 		h.cached[b.Name] = b.CDN != nil
 	}

@@ -61,7 +61,7 @@ func TestTenantWhoseRequestsHangHoldsUpNoOther(t *testing.T) {
 	h := w.hangRequests(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/t1/") })
 	w.publishMany(100, "file.deleted", `"file_id":%[1]d,"key":"t1/%[1]d"`)
 	w.start()
-	slots := int64(w.cfg.Purge.Concurrency)
+	const slots = 8 // a bucket's first limit
 	w.await("requests hang", func() bool { return h.begun.Load() >= slots/2 })
 
 	w.publish("file.deleted", `"tenant_id":"t2","file_id":"free","key":"t2/free"`)

@@ -111,7 +111,8 @@ func TestMetricsCountWhatWasCommitted(t *testing.T) {
 		`reaper_ready`:                                                      1,
 		`reaper_loop_errors_total{loop="relay"}`:                            0,
 	})
-	for _, series := range []string{`reaper_failed_attempts_total{reason="storage_error"}`, `reaper_overdue_seconds{reason="hold"}`, `reaper_deleted_bytes_total`} {
+	for _, series := range []string{`reaper_failed_attempts_total{reason="storage_error"}`, `reaper_overdue_seconds{reason="hold"}`,
+		`reaper_deleted_bytes_total`, `reaper_storage_concurrency{bucket_index="0"}`} {
 		if s.value(series) <= 0 {
 			t.Errorf("%s is %v, want more than 0", series, s.value(series))
 		}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"bufio"
 	"bytes"
 	"encoding/json"
@@ -174,7 +175,7 @@ func (w *world) releasedCommand(args ...string) *exec.Cmd {
 		"RETENTION_ALLOW_SHORT":        fmt.Sprint(cfg.Retention.AllowShort),
 		"PURGE_ENABLED":                fmt.Sprint(cfg.Purge.Enabled),
 		"PURGE_LEASE":                  cfg.Purge.Lease.String(),
-		"PURGE_CONCURRENCY":            fmt.Sprint(cfg.Purge.Concurrency),
+		"PURGE_CONCURRENCY":            fmt.Sprint(cmp.Or(cfg.Purge.Concurrency, 8)),
 		"PURGE_MAX_OBJECTS_PER_SECOND": fmt.Sprint(cfg.Purge.MaxObjectsPerSecond),
 		"PURGE_MAX_FILES_PER_HOUR":     fmt.Sprint(cfg.Purge.MaxFilesPerHour),
 		"PURGE_MAX_PREFIX_OBJECTS":     fmt.Sprint(cfg.Purge.MaxPrefixObjects),

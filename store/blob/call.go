@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unicode"
+
+	"github.com/reaper/reaper/store/internal/retryafter"
 )
 
 type callKey struct{}
@@ -103,7 +104,7 @@ func (c *call) refused(key string, r refusal) *Error {
 	status := c.last.status
 	e := c.s.failure(c.op, key, c.s.quote(cmp.Or(r.Message, http.StatusText(status))))
 	e.Code, e.Status = c.s.quote(r.Code), status
-	e.RetryAfter = retryAfter(c.last.header.Get("Retry-After"))
+	e.RetryAfter = retryafter.Of(c.last.header)
 	switch {
 	case status == http.StatusNotImplemented, r.Code == "NotImplemented":
 		e.kind = ErrUnsupported
@@ -131,15 +132,4 @@ func printable(text string) string {
 		return ' '
 	}, text))
 	return string(runes[:min(len(runes), limit)])
-}
-
-// retryAfter reads seconds or an HTTP date; anything else asks for no wait.
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return max(time.Until(at), 0)
-	}
-	return 0
 }

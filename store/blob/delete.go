@@ -41,7 +41,7 @@ func (s *S3) Delete(ctx context.Context, sendBy time.Time, targets []Target) []e
 		places[i] = at
 	}
 
-	p := dispatch{slots: s.limit.size(), sendBy: sendBy}
+	p := dispatch{slots: s.limit.Limit(), sendBy: sendBy}
 	if !s.noBatch.Load() {
 		p.inBatches(batches(distinct), func(batch []*deletion) { s.deleteBatch(ctx, batch) })
 	}

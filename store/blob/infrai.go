@@ -56,7 +56,7 @@ func NewInfrai(cfg InfraiConfig, bucket string, limit *Limiter) (*Infrai, error)
 		client: &http.Client{
 			Transport: &http.Transport{
 				Proxy:               http.ProxyFromEnvironment,
-				MaxIdleConnsPerHost: limit.size(),
+				MaxIdleConnsPerHost: limit.most(),
 				IdleConnTimeout:     time.Minute,
 			},
 			// A redirect may lead to another key.

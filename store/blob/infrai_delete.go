@@ -17,7 +17,7 @@ func (s *Infrai) Delete(ctx context.Context, sendBy time.Time, targets []Target)
 		all[i].Target = t
 	}
 	ctx = withSendBy(ctx, sendBy)
-	p := dispatch{slots: s.limit.size(), sendBy: sendBy}
+	p := dispatch{slots: s.limit.Limit(), sendBy: sendBy}
 	p.singly(all, func(t Target) error { return s.deleteOne(ctx, t) })
 	results := make([]error, len(all))
 	for i, d := range all {

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+
+	"github.com/reaper/reaper/store/internal/retryafter"
 )
 
 const notInfrai = "the reply is not the one Infrai gives; check infrai.endpoint and any proxy before it"
@@ -121,7 +123,7 @@ func (s *Infrai) exchange(ctx context.Context, r infraiRequest) (exchange, []byt
 func (s *Infrai) refused(r infraiRequest, resp exchange, why refusal) *Error {
 	e := s.failure(r.op, r.key, s.quote(cmp.Or(why.Message, http.StatusText(resp.status))))
 	e.Code, e.Status = s.quote(why.Code), resp.status
-	e.RetryAfter = retryAfter(resp.header.Get("Retry-After"))
+	e.RetryAfter = retryafter.Of(resp.header)
 	switch resp.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		e.kind, e.Message = ErrDenied, e.Message+"; check infrai.api_key"

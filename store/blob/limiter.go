@@ -29,29 +29,44 @@ func (noAnswer) Unwrap() error   { return context.DeadlineExceeded }
 // Limiter bounds the requests in flight to one bucket, and how long each may
 // take. Give each bucket its own, so that one that hangs holds up no other.
 type Limiter struct {
-	slots chan struct{}
+	slots *slots
 	lanes *lanes
 }
 
 // NewLimiter allows n requests at a time, and at least one.
-func NewLimiter(n int) *Limiter {
-	return &Limiter{slots: make(chan struct{}, max(n, 1)), lanes: &lanes{byTenant: map[string]*lane{}}}
+func NewLimiter(n int) *Limiter { return newLimiter(newSlots(max(n, 1), nil)) }
+
+// NewAdaptiveLimiter allows more requests at a time while storage keeps up, and
+// fewer when it throttles or slows down.
+func NewAdaptiveLimiter() *Limiter { return newLimiter(newSlots(mostSlots, newPace())) }
+
+func newLimiter(s *slots) *Limiter {
+	return &Limiter{slots: s, lanes: &lanes{byTenant: map[string]*lane{}}}
 }
 
-func (l *Limiter) size() int { return cap(l.slots) }
+// Limit is how many requests may be in flight now.
+func (l *Limiter) Limit() int { return l.slots.limit() }
 
-// do runs one request in a slot, under its time limit. The request returns nil
-// if storage answered, whatever the answer was.
-func (l *Limiter) do(ctx context.Context, limit time.Duration, request func(context.Context) error) error {
+// Width is how many requests a caller with many to make should have under way:
+// enough for the limit to grow, and so few that none waits long for a slot.
+func (l *Limiter) Width() int { return min(2*l.Limit(), l.most()) }
+
+// most is the highest that the limit can be.
+func (l *Limiter) most() int { return cap(l.slots.tokens) }
+
+// do runs one request in a slot, under its time limit. The request returns no
+// error if storage answered, whatever the answer was.
+func (l *Limiter) do(ctx context.Context, limit time.Duration, request func(context.Context) (answer, error)) error {
 	visit := l.lanes.enter(tenantOf(ctx))
 	defer visit.leave()
 	if err := visit.admit(ctx); err != nil {
 		return err
 	}
-	if err := l.acquire(ctx, visit.silenced); err != nil {
+	if err := l.slots.acquire(ctx, visit.silenced); err != nil {
 		return err
 	}
-	defer func() { <-l.slots }()
+	var rest time.Duration
+	defer func() { l.slots.releaseAfter(rest) }()
 	if err := expired(ctx); err != nil {
 		return err
 	}
@@ -61,35 +76,22 @@ func (l *Limiter) do(ctx context.Context, limit time.Duration, request func(cont
 
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := request(limited)
+	sent := time.Now()
+	got, err := request(limited)
 	switch {
 	case err == nil:
 		visit.answered()
+		rest = l.slots.answered(got, sent)
 	case ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded):
 		// The slot is still held, so no request of this lane can slip into it.
 		visit.timedOut()
+		// A tenant that is known to hang must not wear the others' limit down.
+		if visit.probe == nil {
+			l.slots.timedOut(sent)
+		}
 		return noAnswer(fmt.Sprintf("storage did not answer within %s", limit.Round(time.Second)))
 	}
 	return err
-}
-
-// acquire takes a free slot whatever the time, but waits for one only until sendBy.
-func (l *Limiter) acquire(ctx context.Context, silenced <-chan struct{}) error {
-	select {
-	case l.slots <- struct{}{}:
-		return nil
-	default:
-	}
-	select {
-	case l.slots <- struct{}{}:
-		return nil
-	case <-silenced:
-		return errSilent
-	case <-tooLate(ctx):
-		return ErrUnsent
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 type sendByKey struct{}

@@ -26,13 +26,13 @@ func try(ctx context.Context, l *Limiter, tenant string, delay time.Duration) *t
 	go func() {
 		defer close(r.done)
 		start := time.Now()
-		r.err = l.do(ForTenant(ctx, tenant), requestLimit, func(ctx context.Context) error {
+		r.err = l.do(ForTenant(ctx, tenant), requestLimit, func(ctx context.Context) (answer, error) {
 			r.sent.Store(true)
 			select {
 			case <-time.After(delay):
-				return nil
+				return answer{}, nil
 			case <-ctx.Done():
-				return ctx.Err()
+				return answer{}, ctx.Err()
 			}
 		})
 		r.took = time.Since(start)

@@ -62,7 +62,7 @@ func NewS3(cfg S3Config, bucket string, limit *Limiter) (*S3, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up connections to s3.endpoint: %w", err)
 	}
-	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = limit.size(), limit.size()
+	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = limit.most(), limit.most()
 	return newS3(cfg, u, bucket, limit, pool)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -113,20 +114,33 @@ func (l *Limiter) fetch(
 ) (*http.Response, []byte, error) {
 	var reply *http.Response
 	var body []byte
-	err := l.do(ctx, limit, func(ctx context.Context) error {
+	err := l.do(ctx, limit, func(ctx context.Context) (answer, error) {
 		resp, err := send(req.WithContext(ctx))
 		if err != nil {
-			return err
+			return answer{}, err
 		}
 		defer resp.Body.Close()
 		reply = resp
-		body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
-		if err != nil {
-			return fmt.Errorf("read the reply: %w", err)
+		if resp.Body != http.NoBody {
+			body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
 		}
-		return nil
+		if err != nil {
+			return answer{}, fmt.Errorf("read the reply: %w", err)
+		}
+		return answerTo(req, resp.StatusCode, body), nil
 	})
 	return reply, body, err
+}
+
+func answerTo(req *http.Request, status int, body []byte) answer {
+	size := max(req.ContentLength, 0) + int64(len(body))
+	// A batch delete can be throttled key by key. Keys are escaped, so none can hold this text.
+	slowDown := bytes.Contains(body, []byte("<Code>SlowDown</Code>"))
+	return answer{
+		kind:      requestKind{method: req.Method, status: status, sizeClass: bits.Len64(uint64(size))},
+		throttled: slowDown || status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable,
+		failed:    status >= http.StatusInternalServerError,
+	}
 }
 
 // rootElement is "" for a body that is not XML.

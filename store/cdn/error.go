@@ -2,14 +2,11 @@ package cdn
 
 import (
 	"fmt"
-	"net/http"
-	"strconv"
 	"strings"
 	"time"
-)
 
-// maxRetryAfter keeps one wrong header from putting a purge off for good.
-const maxRetryAfter = time.Hour
+	"github.com/reaper/reaper/store/internal/retryafter"
+)
 
 // Error says why paths were not accepted. Its text holds no secret.
 type Error struct {
@@ -35,7 +32,7 @@ func (c client) refusal(a answer, detail, wayOut string) *Error {
 	if wayOut != "" {
 		text += "; " + wayOut
 	}
-	return &Error{text: text, RetryAfter: retryAfter(a.header.Get("Retry-After"))}
+	return &Error{text: text, RetryAfter: retryafter.Of(a.header)}
 }
 
 func (c client) failure(what string, cause error) *Error {
@@ -49,14 +46,4 @@ func (c client) redact(text string) string {
 		}
 	}
 	return text
-}
-
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return min(max(time.Until(at), 0), maxRetryAfter)
-	}
-	return 0
 }

@@ -98,7 +98,7 @@ type Retention struct {
 type Purge struct {
 	Enabled             bool          `key:"enabled" help:"delete bytes; false only records deletions"`
 	Lease               time.Duration `key:"lease" help:"how long a dead process can delay its work"`
-	Concurrency         int           `key:"concurrency" help:"storage requests in flight to each bucket, in one process"`
+	Concurrency         int           `key:"concurrency" help:"storage requests in flight to each bucket, in one process; 0 adapts"`
 	MaxObjectsPerSecond int           `key:"max_objects_per_second" help:"limit on deletes by all processes together; 0 is none"`
 	MaxFilesPerHour     int           `key:"max_files_per_hour" help:"files purged in any hour without approval; 0 is no limit"`
 	MaxPrefixObjects    int           `key:"max_prefix_objects" help:"largest prefix purged without approval"`
@@ -163,7 +163,7 @@ func Default() Config {
 			OrphanAge:       72 * time.Hour,
 			History:         400 * day,
 		},
-		Purge: Purge{Enabled: true, Lease: time.Minute, Concurrency: 8, MaxPrefixObjects: 100_000},
+		Purge: Purge{Enabled: true, Lease: time.Minute, MaxPrefixObjects: 100_000},
 		Log:   Log{Level: "info", Format: "auto"},
 	}
 }

@@ -97,7 +97,7 @@ func TestRefused(t *testing.T) {
 		{flags: "--retention.orphan_age 23h"}:                                 "retention.allow_short",
 		{flags: "--retention.allow_short --retention.orphan_age 0s"}:          "retention.orphan_age",
 		{flags: "--purge.lease 999ms"}:                                        "at least 1s",
-		{flags: "--purge.concurrency 0"}:                                      "from 1 to 1024",
+		{flags: "--purge.concurrency 1025"}:                                   "from 0 to 1024",
 		{flags: "--purge.concurrency 1.5"}:                                    "whole number",
 		{flags: "--purge.enabled=maybe"}:                                      "neither true nor false",
 		{flags: "--http.listen 8080"}:                                         "http.listen",

@@ -49,7 +49,7 @@ func (l *loader) validate(need Need) {
 
 	l.validateRetention(c.Retention)
 	l.atLeast("purge.lease", c.Purge.Lease, time.Second, "")
-	l.within("purge.concurrency", c.Purge.Concurrency, 1, 1024)
+	l.within("purge.concurrency", c.Purge.Concurrency, 0, 1024)
 	l.within("purge.max_objects_per_second", c.Purge.MaxObjectsPerSecond, 0, 1e9)
 	l.within("purge.max_files_per_hour", c.Purge.MaxFilesPerHour, 0, 1e9)
 	l.within("purge.max_prefix_objects", c.Purge.MaxPrefixObjects, 1, 1e9)

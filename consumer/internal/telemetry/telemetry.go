@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,6 +36,8 @@ type Process struct {
 	PurgeEnabled bool
 	Ready        func(context.Context) error
 	Status       func(context.Context) Status
+	// Concurrency gives, for each bucket in order, how many storage requests may be in flight.
+	Concurrency []func() int
 }
 
 // Telemetry is one service's instruments. It is a [handlers.Observer].
@@ -58,6 +61,13 @@ func New(p Process, log zerolog.Logger) *Telemetry {
 	ready := &onDemand[bool]{read: func(ctx context.Context) bool { return p.Ready(ctx) == nil }}
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "reaper_ready", Help: "1 while this process is consuming, as /readyz tells."},
 		func() float64 { return oneIf(ready.get()) })
+	// A scrape needs no token, so a bucket goes by its place in the settings and not by its name.
+	for index, limit := range p.Concurrency {
+		add.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "reaper_storage_concurrency", Help: "Requests that this process may now have in flight to a bucket.",
+			ConstLabels: prometheus.Labels{"bucket_index": strconv.Itoa(index)},
+		}, func() float64 { return float64(limit()) })
+	}
 
 	t := &Telemetry{registry: registry, counters: newCounters(add)}
 	var err error

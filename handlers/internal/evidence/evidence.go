@@ -29,6 +29,8 @@ type Bucket struct {
 	SoftDelete bool
 	// Tables is nil if the bucket has none.
 	Tables *tables.References
+	// Limiter is the store's, if it is known.
+	Limiter *blob.Limiter
 }
 
 // Queried reports whether the application's database is asked which keys are in use.
@@ -48,7 +50,7 @@ type Collector struct {
 	App      *store.Application
 	Buckets  map[string]Bucket
 	Settings guard.Settings
-	// Concurrency is how many storage requests one collection has in flight.
+	// Concurrency is how many storage requests a report or sweep has in flight. A purge asks Width.
 	Concurrency int
 }
 
@@ -75,22 +77,23 @@ func (c *Collector) Bucket(name string) (Bucket, error) {
 	return b, nil
 }
 
+// Width is how many requests to a bucket one collection should have under way.
+func (c *Collector) Width(bucket string) int {
+	if limiter := c.Buckets[bucket].Limiter; limiter != nil {
+		return limiter.Width()
+	}
+	return c.Concurrency
+}
+
 // Each calls do for every element, in order and at most limit at once.
 func Each[T any](limit int, all []T, do func(T)) {
-	next := make(chan T, len(all))
+	var calls errgroup.Group
+	calls.SetLimit(max(limit, 1))
 	for _, v := range all {
-		next <- v
-	}
-	close(next)
-	// A few long-lived workers keep their grown stacks, which a goroutine for each element would not.
-	var workers errgroup.Group
-	for range min(len(all), max(limit, 1)) {
-		workers.Go(func() error {
-			for v := range next {
-				do(v)
-			}
+		calls.Go(func() error {
+			do(v)
 			return nil
 		})
 	}
-	_ = workers.Wait() // no worker fails
+	_ = calls.Wait() // no call fails
 }

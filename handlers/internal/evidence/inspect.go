@@ -149,6 +149,9 @@ func (r request) reuse() bool {
 
 // ask fills in the sightings. A subject's first failure ends its requests.
 func (in *Inspector) ask(ctx context.Context, requests []request) {
+	if len(requests) == 0 {
+		return
+	}
 	listings := 0
 	for _, r := range requests {
 		if r.next && r.sighting.Listed() {
@@ -157,7 +160,7 @@ func (in *Inspector) ask(ctx context.Context, requests []request) {
 	}
 	pageLimit := min(max(leastPage, listedAtOnce/max(listings, 1)), pageSize)
 	stop := time.Now().Add(askingTime)
-	Each(in.Concurrency, requests, func(r request) {
+	Each(in.Width(requests[0].sighting.Bucket), requests, func(r request) {
 		if !r.begin(stop) {
 			return
 		}

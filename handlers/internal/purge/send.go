@@ -109,7 +109,7 @@ func (r rounds) delete(ctx context.Context, sendBy time.Time, deletes []deletion
 }
 
 func (r rounds) abort(ctx context.Context, sendBy time.Time, deletes []deletion, members []int, results []error) {
-	evidence.Each(r.inspector.Concurrency, members, func(i int) {
+	evidence.Each(r.inspector.Width(deletes[members[0]].Bucket), members, func(i int) {
 		d := deletes[i]
 		if time.Now().Before(sendBy) {
 			results[i] = r.deleters[d.Bucket].Abort(blob.ForTenant(ctx, d.job.Tenant), d.Target.Key, d.UploadID)

@@ -10,7 +10,7 @@ import (
 )
 
 // held runs a batch of some length, and returns for how long it kept its worker.
-func held(slow slowBatches, length time.Duration, result error) time.Duration {
+func held(slow *batches, length time.Duration, result error) time.Duration {
 	began := time.Now()
 	slow.run(func() error {
 		time.Sleep(length)
@@ -22,7 +22,7 @@ func held(slow slowBatches, length time.Duration, result error) time.Duration {
 func TestABatchKeepsItsWorkerUntilItEndsOrIsSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var group errgroup.Group
-		slow := newSlowBatches(&group)
+		slow := newBatches(&group, false)
 		for _, length := range []time.Duration{0, slowAfter - 1, slowAfter + 1, time.Hour} {
 			if got, want := held(slow, length, nil), min(length, slowAfter); got != want {
 				t.Errorf("a batch of %s kept its worker for %s, want %s", length, got, want)
@@ -37,9 +37,9 @@ func TestABatchKeepsItsWorkerUntilItEndsOrIsSlow(t *testing.T) {
 func TestSlowBatchesAreBoundedAndFreeTheirPlaces(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var group errgroup.Group
-		slow := newSlowBatches(&group)
+		slow := newBatches(&group, false)
 		began := time.Now()
-		for i := range maxSlow {
+		for i := range maxDetached {
 			if got := held(slow, time.Hour, nil); got != slowAfter {
 				t.Errorf("slow batch %d kept its worker for %s", i, got)
 			}
@@ -62,9 +62,33 @@ func TestASlowBatchIsWaitedForAndItsErrorIsKept(t *testing.T) {
 		var group errgroup.Group
 		gone := errors.New("the schema is gone")
 		began := time.Now()
-		held(newSlowBatches(&group), time.Minute, gone)
+		held(newBatches(&group, false), time.Minute, gone)
 		if err := group.Wait(); !errors.Is(err, gone) || time.Since(began) != time.Minute {
 			t.Errorf("after %s the group ended with %v", time.Since(began), err)
 		}
 	})
+}
+
+func TestBatchesOverlapOnlyJustAfterAQuickOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		overlap      bool
+		before, idle time.Duration
+		want         time.Duration
+	}{
+		"after a quick batch":        {true, quickBatch - 1, quickBatch - 1, 0},
+		"after a longer one":         {true, quickBatch, 0, time.Second},
+		"long after a quick one":     {true, 0, quickBatch, time.Second},
+		"with too few request slots": {false, 0, 0, time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var group errgroup.Group
+			running := newBatches(&group, c.overlap)
+			held(running, c.before, nil)
+			time.Sleep(c.idle)
+			got := held(running, time.Second, nil)
+			if err := group.Wait(); err != nil || got != c.want {
+				t.Errorf("%s, a batch kept its worker for %s, want %s; the error is %v", name, got, c.want, err)
+			}
+		})
+	}
 }

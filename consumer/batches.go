@@ -1,0 +1,81 @@
+package consumer
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// slowAfter is how long a batch of cleanups may keep its worker.
+	slowAfter = 8 * time.Second
+	// quickBatch is so short that a batch would end on fresh evidence even if it took twice as long.
+	quickBatch = 2 * time.Second
+	// maxDetached bounds the batches that run on without a worker.
+	maxDetached = 6
+)
+
+// batches lets a batch give up its worker, so that another can start. A slow batch does so that
+// it holds up no other. While batches are quick each does so at once, so that some commit while
+// others wait for storage. Otherwise more batches would only queue there, and their evidence go stale.
+type batches struct {
+	// group waits for every batch, and gets its error.
+	group *errgroup.Group
+	// places holds one token for each batch that runs without a worker.
+	places chan struct{}
+	// overlap lets quick batches give up their workers.
+	overlap bool
+
+	mu sync.Mutex
+	// quickAt is when the last batch ended, if it was quick.
+	quickAt time.Time
+}
+
+func newBatches(group *errgroup.Group, overlap bool) *batches {
+	return &batches{group: group, places: make(chan struct{}, maxDetached), overlap: overlap}
+}
+
+// run starts a batch. It returns when the batch ends, or when the batch has had
+// its time with the worker and there is a place for it.
+func (b *batches) run(batch func() error) {
+	withWorker := b.timeWithWorker()
+	done := make(chan struct{})
+	b.group.Go(func() error {
+		defer close(done)
+		defer b.noteEnd(time.Now())
+		return batch()
+	})
+	select {
+	case <-done:
+		return
+	case <-time.After(withWorker):
+	}
+	select {
+	case <-done:
+	case b.places <- struct{}{}:
+		b.group.Go(func() error {
+			<-done
+			<-b.places
+			return nil
+		})
+	}
+}
+
+func (b *batches) timeWithWorker() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.overlap && time.Since(b.quickAt) < quickBatch {
+		return 0
+	}
+	return slowAfter
+}
+
+func (b *batches) noteEnd(began time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.quickAt = time.Time{}
+	if time.Since(began) < quickBatch {
+		b.quickAt = time.Now()
+	}
+}
