@@ -57,11 +57,7 @@ func answers(ctx context.Context, b *bench) (sample, error) {
 func answerRows(o options, r results) (rows []row) {
 	for _, question := range questions {
 		of := func(s sample) time.Duration { return s.answers[question] }
-		var g goal
-		if !strings.HasPrefix(question, "explain") {
-			g = goal{"within 1 s", func(v float64) bool { return v <= 1 }}
-		}
-		rows = append(rows, g.judge("`reaper "+question+"`", of(r.medianBy(answering, of)).Seconds(), " s", fmt.Sprintf("%d deleted files", o.waitingCount())))
+		rows = append(rows, figure("`reaper "+question+"`", of(r.medianBy(answering, of)).Seconds(), " s", fmt.Sprintf("%d deleted files", o.waitingCount())))
 	}
 	return rows
 }

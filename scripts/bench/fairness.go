@@ -23,7 +23,7 @@ type overtaking struct {
 func fairness(ctx context.Context, b *bench) (sample, error) {
 	store := newImitation(slowKey)
 	defer store.server.Close()
-	flood, first, second := b.newFiles(b.floodCount()), file{"t3", "first"}, file{"t4", "second"}
+	flood, first, second := b.newFiles(b.floodCount()), file{tenant: "t3", id: "first"}, file{tenant: "t4", id: "second"}
 	if err := store.fill(ctx, append(keysOf(flood...), keysOf(first, second)...)); err != nil {
 		return sample{}, err
 	}

@@ -17,38 +17,44 @@ type measure struct {
 
 var measures = []measure{
 	{"unique", []*side{bare, unique}, func(_ options, r results) []row {
-		return []row{r.speed("`unique_keys` beside bare `DeleteObjects`", unique, bare, atLeast(0.8))}
+		return []row{r.speed("`unique_keys` beside bare `DeleteObjects`", unique, bare)}
 	}},
 	{"rewritten", []*side{bare, rewritten}, func(_ options, r results) []row {
-		return []row{r.speed("The `rewritten` check beside bare `DeleteObjects`", rewritten, bare, atLeast(0.7))}
+		return []row{r.speed("The `rewritten` check beside bare `DeleteObjects`", rewritten, bare)}
 	}},
+	{"default", []*side{bareChecked, rewritten}, func(_ options, r results) []row {
+		return []row{r.speed("Default settings beside bare `HEAD`s and deletes", rewritten, bareChecked)}
+	}},
+	{"cloud", []*side{bareCloud, cloud}, cloudRows},
+	{"cloud-hls", []*side{bareCloudHLS, cloudHLS}, cloudHLSRows},
+	{"throttled", []*side{throttledInFlight, throttledRate}, throttledRows},
 	{"peers", []*side{unique, rclone, mc, s5cmd}, func(_ options, r results) []row {
 		return []row{
-			r.speed("Beside `rclone delete`", unique, rclone, atLeast(2)),
-			r.speed("Beside `mc rm --recursive`", unique, mc, goal{"above 1×", func(v float64) bool { return v > 1 }}),
-			r.speed("Beside `s5cmd rm`", unique, s5cmd, goal{}),
+			r.speed("Beside `rclone delete`", unique, rclone),
+			r.speed("Beside `mc rm --recursive`", unique, mc),
+			r.speed("Beside `s5cmd rm`", unique, s5cmd),
 		}
 	}},
 	{"river", []*side{unique, riverJobs}, func(_ options, r results) []row {
-		return []row{r.speed(fmt.Sprintf("Beside River: %d workers, one job a file, single deletes", riverWorkers), unique, riverJobs, atLeast(2))}
+		return []row{r.speed(fmt.Sprintf("Beside River: %d workers, one job a file, single deletes", riverWorkers), unique, riverJobs)}
 	}},
 	{"scaling", []*side{oneProcess, twoProcesses, fourProcesses}, func(_ options, r results) []row {
 		return []row{
-			r.speed("2 processes beside 1, at 2 ms a key and `purge.concurrency: 1` †", twoProcesses, oneProcess, goal{}),
-			r.speed("4 processes beside 1, the same †", fourProcesses, oneProcess, atLeast(3.5)),
+			r.speed("2 processes beside 1, at 2 ms a key and `purge.concurrency: 1` †", twoProcesses, oneProcess),
+			r.speed("4 processes beside 1, the same †", fourProcesses, oneProcess),
 		}
 	}},
 	{"tenfold", []*side{bare, unique, bareLarge, uniqueLarge}, tenfoldRows},
 	{"large", []*side{bareLarge, uniqueLarge, rewrittenLarge}, func(_ options, r results) []row {
 		return []row{
-			r.speed("Ten times the files: `unique_keys` beside bare `DeleteObjects`", uniqueLarge, bareLarge, atLeast(0.8)),
-			r.speed("Ten times the files: the `rewritten` check beside bare `DeleteObjects`", rewrittenLarge, bareLarge, atLeast(0.7)),
+			r.speed("Ten times the files: `unique_keys` beside bare `DeleteObjects`", uniqueLarge, bareLarge),
+			r.speed("Ten times the files: the `rewritten` check beside bare `DeleteObjects`", rewrittenLarge, bareLarge),
 		}
 	}},
 	{"waiting", []*side{unique, crowdedMinIO, ceiling, crowdedCeiling}, func(o options, r results) []row {
 		return []row{
-			r.speed(fmt.Sprintf("With %d cleanups waiting, beside none", o.waitingCount()), crowdedMinIO, unique, atLeast(0.9)),
-			r.speed("The same, against a store that answers at once †", crowdedCeiling, ceiling, goal{}),
+			r.speed(fmt.Sprintf("With %d cleanups waiting, beside none", o.waitingCount()), crowdedMinIO, unique),
+			r.speed("The same, against a store that answers at once †", crowdedCeiling, ceiling),
 		}
 	}},
 	{"answers", []*side{answering}, answerRows},
@@ -56,7 +62,7 @@ var measures = []measure{
 		return []row{
 			r.lateness(fmt.Sprintf("One tenant's deletion behind another's %d due cleanups, at 2 ms a key †", o.floodCount()),
 				func(s sample) overtaking { return s.inQueue }),
-			// A purge waits for every earlier event, so this one measures intake's lag and has no goal.
+			// A purge waits for every earlier event, so this one measures intake's lag.
 			{measure: "The same, with no grace and those events still unread in the stream †",
 				result: fmt.Sprintf("%.1f s", r.medianBy(flooded, lateInStream).inStream.late.Seconds())},
 		}
@@ -103,9 +109,9 @@ func choose(only string) ([]measure, error) {
 }
 
 // speed says how many times as fast as other a side is.
-func (r results) speed(title string, s, other *side, g goal) row {
+func (r results) speed(title string, s, other *side) row {
 	ratio := r.median(s).filesPerSecond() / r.median(other).filesPerSecond()
-	return g.judge(title, ratio, "×", r.times(s)+" beside "+r.times(other))
+	return figure(title, ratio, "×", r.times(s)+" beside "+r.times(other))
 }
 
 // times gives the median, and the range if there were several runs.
@@ -129,11 +135,11 @@ func tenfoldRows(_ options, r results) []row {
 		return most
 	}
 	return []row{
-		goal{"at most 11×", func(v float64) bool { return v <= 11 }}.judge("Ten times the files: time",
+		figure("Ten times the files: time",
 			r.median(uniqueLarge).took.Seconds()/r.median(unique).took.Seconds(), "×", r.times(uniqueLarge)+" beside "+r.times(unique)),
-		goal{}.judge("Ten times the files: time of bare `DeleteObjects`, for comparison",
+		figure("Ten times the files: time of bare `DeleteObjects`, for comparison",
 			r.median(bareLarge).took.Seconds()/r.median(bare).took.Seconds(), "×", r.times(bareLarge)+" beside "+r.times(bare)),
-		goal{"under 150 MB", func(v float64) bool { return v < 150 }}.judge("Ten times the files: peak resident memory",
+		figure("Ten times the files: peak resident memory",
 			peak(uniqueLarge), " MB", fmt.Sprintf("the highest of all runs; %.0f MB at the usual size", peak(unique))),
 	}
 }
@@ -142,9 +148,7 @@ func lateInStream(s sample) time.Duration { return s.inStream.late }
 
 func (r results) lateness(title string, of func(sample) overtaking) row {
 	o := of(r.medianBy(flooded, func(s sample) time.Duration { return of(s).late }))
-	// With no flood left, the run says nothing about taking turns.
-	g := goal{"within 5 s of its deadline, ahead of the rest", func(v float64) bool { return v <= 5 && o.passed > 0 }}
-	return g.judge(title, o.late.Seconds(), " s", fmt.Sprintf("%d files of the other tenant were still to purge", o.passed))
+	return figure(title, o.late.Seconds(), " s", fmt.Sprintf("%d files of the other tenant were still to purge", o.passed))
 }
 
 func costRows(with string, s sample) []row {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -33,24 +34,24 @@ func (m *minioBucket) access() access {
 	return access{m.server.Endpoint, m.server.AccessKey, m.server.SecretKey}
 }
 
+func (a access) client() (*minio.Client, error) {
+	// With the default pool, a peer with many workers would keep reconnecting.
+	pool, err := minio.DefaultTransport(false)
+	if err != nil {
+		return nil, err
+	}
+	pool.MaxIdleConnsPerHost = max(riverWorkers, bareReads)
+	return minio.New(strings.TrimPrefix(a.endpoint, "http://"), &minio.Options{
+		Creds: credentials.NewStaticV4(a.accessKey, a.secretKey, ""), Region: devstack.Region, Transport: pool,
+	})
+}
+
 func (m *minioBucket) create(ctx context.Context) error {
 	if err := m.server.CreateBucket(ctx, bucketName); err != nil {
 		return err
 	}
-	plain, err := m.server.Client()
-	if err != nil {
-		return err
-	}
-	// With the default pool, a peer with many workers would keep reconnecting.
-	pool, err := minio.DefaultTransport(false)
-	if err != nil {
-		return err
-	}
-	pool.MaxIdleConnsPerHost = riverWorkers
-	m.client, err = minio.New(plain.EndpointURL().Host, &minio.Options{
-		Creds: credentials.NewStaticV4(m.server.AccessKey, m.server.SecretKey, ""), Region: devstack.Region, Transport: pool,
-	})
-	if err != nil {
+	var err error
+	if m.client, err = m.access().client(); err != nil {
 		return err
 	}
 	content := make([]byte, objectSize)

@@ -25,31 +25,36 @@ func (b *bench) peer(ctx context.Context, files []file, remove func() (time.Time
 	return s, expect(ctx, b.minio, nil)
 }
 
-// bareDeletes sends known keys, 1,000 to a request and 4 requests at a time.
+// bareDeletes deletes known keys, and asks nothing first.
 func bareDeletes(times int) trial {
 	return func(ctx context.Context, b *bench) (sample, error) {
 		files := b.newFiles(times * b.files)
 		keys := keysOf(files...)
 		return b.peer(ctx, files, func() (time.Time, error) {
-			requests, ctx := errgroup.WithContext(ctx)
-			requests.SetLimit(4)
-			for batch := range slices.Chunk(keys, 1000) {
-				requests.Go(func() (err error) {
-					objects := make(chan minio.ObjectInfo, len(batch))
-					for _, key := range batch {
-						objects <- minio.ObjectInfo{Key: key}
-					}
-					close(objects)
-					for failure := range b.minio.client.RemoveObjects(ctx, bucketName, objects, minio.RemoveObjectsOptions{}) {
-						err = failure.Err
-					}
-					return err
-				})
-			}
-			err := requests.Wait()
+			err := deleteBare(ctx, b.minio.client, keys)
 			return time.Now(), err
 		})
 	}
+}
+
+// deleteBare sends 1,000 keys to a request and 4 requests at a time.
+func deleteBare(ctx context.Context, client *minio.Client, keys []string) error {
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(4)
+	for batch := range slices.Chunk(keys, 1000) {
+		requests.Go(func() (err error) {
+			objects := make(chan minio.ObjectInfo, len(batch))
+			for _, key := range batch {
+				objects <- minio.ObjectInfo{Key: key}
+			}
+			close(objects)
+			for failure := range client.RemoveObjects(ctx, bucketName, objects, minio.RemoveObjectsOptions{}) {
+				err = failure.Err
+			}
+			return err
+		})
+	}
+	return requests.Wait()
 }
 
 // tool times a program that is given the folder, and so has to list it too.

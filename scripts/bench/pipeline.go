@@ -35,6 +35,7 @@ type setup struct {
 	processes   int    // if more than one
 	checkWrites bool   // leaves unique_keys off
 	released    bool   // runs the released program
+	segments    int    // under each file's HLS prefix
 	settings    []string
 }
 

@@ -14,7 +14,7 @@ const (
 
 // purge times Reaper from the first event to the last purge, and checks the bucket.
 func (p *pipeline) purge(ctx context.Context, store bucket, how setup, count int) (sample, error) {
-	files := p.bench.newFiles(count)
+	files := withSegments(how.segments, p.bench.newFiles(count))
 	if err := store.fill(ctx, keysOf(files...)); err != nil {
 		return sample{}, err
 	}

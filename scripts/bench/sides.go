@@ -51,6 +51,7 @@ type sample struct {
 	cpu               map[string]float64
 	inStream, inQueue overtaking
 	requests          map[string]int
+	traffic           traffic
 	statements        int
 	storedBytes       int64
 	answers           map[string]time.Duration
@@ -72,6 +73,9 @@ func (s sample) describe(verbose bool) string {
 	}
 	if s.peakMB > 0 {
 		text += fmt.Sprintf(" %4.0f MB", s.peakMB)
+	}
+	if verbose && s.traffic.peak > 0 {
+		text += fmt.Sprintf("  %v, %d refused, up to %d in flight", s.traffic.requests, s.traffic.refused, s.traffic.peak)
 	}
 	if verbose && s.cpu != nil {
 		text += "  CPU seconds:"

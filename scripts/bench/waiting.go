@@ -56,7 +56,7 @@ func waitingOnImitation(ctx context.Context, b *bench) (sample, error) {
 
 // seedWaiting has Reaper soft-delete one file, and copies that file's rows under new ids, keys and hashes.
 func (p *pipeline) seedWaiting(ctx context.Context, count int) error {
-	model := file{mainTenant, "waiting"}
+	model := file{tenant: mainTenant, id: "waiting"}
 	_, err := p.serve(ctx, setup{storage: p.bench.minio.access()}, func() (sample, error) {
 		_, err := p.play(ctx, deletions(longGrace, model), softDeleted)
 		return sample{}, err

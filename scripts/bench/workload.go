@@ -38,14 +38,27 @@ func (a access) env() []string {
 	return []string{"REAPER_S3_ENDPOINT=" + a.endpoint, "REAPER_S3_ACCESS_KEY=" + a.accessKey, "REAPER_S3_SECRET_KEY=" + a.secretKey}
 }
 
-type file struct{ tenant, id string }
+type file struct {
+	tenant, id string
+	// segments is how many objects lie under its HLS prefix. With none it has no prefix.
+	segments int
+}
+
+func (f file) prefix() string { return f.tenant + "/hls/" + f.id + "/" }
+
+func withSegments(segments int, files []file) []file {
+	for i := range files {
+		files[i].segments = segments
+	}
+	return files
+}
 
 // newFiles returns files of the main tenant with ids that no other run has.
 func (b *bench) newFiles(count int) []file {
 	run := b.newName("file")
 	files := make([]file, count)
 	for i := range files {
-		files[i] = file{mainTenant, fmt.Sprintf("%s_%07d", run, i)}
+		files[i] = file{tenant: mainTenant, id: fmt.Sprintf("%s_%07d", run, i)}
 	}
 	return files
 }
@@ -55,6 +68,9 @@ func keysOf(files ...file) []string {
 	for _, f := range files {
 		for _, suffix := range suffixes {
 			keys = append(keys, f.tenant+"/files/"+f.id+suffix)
+		}
+		for i := range f.segments {
+			keys = append(keys, fmt.Sprintf("%s%05d.ts", f.prefix(), i))
 		}
 	}
 	return keys
@@ -68,8 +84,11 @@ func deletions(grace time.Duration, files ...file) []events.Event {
 			Meta: events.Meta{TenantID: f.tenant}, FileID: f.id, Bucket: bucketName, Key: keys[0],
 			SizeBytes: new(int64(objectSize)), Grace: events.NewDuration(grace),
 		}
-		for _, key := range keys[1:] {
+		for _, key := range keys[1:len(suffixes)] {
 			e.Derivatives = append(e.Derivatives, events.Artifact{Key: key})
+		}
+		if f.segments > 0 {
+			e.Derivatives = append(e.Derivatives, events.Artifact{Prefix: f.prefix()})
 		}
 		all[i] = e
 	}
