@@ -11,7 +11,7 @@ const (
 	// slowAfter is how long a batch of cleanups may keep its worker.
 	slowAfter = 8 * time.Second
 	// quickBatch is so short that a batch would end on fresh evidence even if it took twice as long.
-	quickBatch = 2 * time.Second
+	quickBatch = 2500 * time.Millisecond
 	// maxDetached bounds the batches that run on without a worker.
 	maxDetached = 6
 )

@@ -59,7 +59,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cleanups that are free to go are not getting done.
-          description: Run `reaper status`. If the queue is long, add processes or raise purge.concurrency and purge.max_objects_per_second.
+          description: Run `reaper status`. If the queue is long, add processes or raise purge.concurrency and purge.max_objects_per_second where they are set.
 
       # A cleanup shows as queued or purging during each retry, hence the window.
       - alert: ReaperStorageErrors

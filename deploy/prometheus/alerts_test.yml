@@ -108,7 +108,7 @@ tests:
           - exp_labels: {severity: warning, job: reaper}
             exp_annotations:
               summary: Cleanups that are free to go are not getting done.
-              description: Run `reaper status`. If the queue is long, add processes or raise purge.concurrency and purge.max_objects_per_second.
+              description: Run `reaper status`. If the queue is long, add processes or raise purge.concurrency and purge.max_objects_per_second where they are set.
 
   - name: storage fails, with retries in between
     interval: 1m

@@ -46,3 +46,10 @@ func (c *Collector) Inspector(ctx context.Context) *Inspector {
 	}
 	return in
 }
+
+// AskBucket makes ahead of time the request that every collection begins with. The collection reports its failure.
+func (in *Inspector) AskBucket(name string) {
+	if t, known := in.traits[name]; known {
+		_, _ = t.versioned()
+	}
+}

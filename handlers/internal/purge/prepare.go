@@ -108,7 +108,9 @@ func (r *run) survey(ctx context.Context, jobs []*job) (slow []*job) {
 	if len(jobs) == 0 {
 		return nil
 	}
-	defer r.takeTurn(ctx, jobs[0].firstBucket())()
+	bucket := jobs[0].firstBucket()
+	r.inspector.AskBucket(bucket) // a lone request would leave the slots idle for part of the turn
+	defer r.takeTurn(ctx, bucket)()
 	surveying, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	if len(jobs) > 1 {
