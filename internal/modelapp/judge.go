@@ -11,6 +11,11 @@ func (a *app) broken(format string, args ...any) {
 	}
 }
 
+func (a *app) lost(format string, args ...any) {
+	a.story.Lost = a.story.Lost || a.story.Broken == ""
+	a.broken("LOST "+format, args...)
+}
+
 // checkNothingLost is the first promise: nothing that the application can still read is deleted.
 func (a *app) checkNothingLost() {
 	stored := a.world.Keys()
@@ -18,14 +23,14 @@ func (a *app) checkNothingLost() {
 	for _, f := range a.needed() {
 		for _, o := range f.objects() {
 			if a.intact(o) && !slices.Contains(stored, o.key) {
-				a.broken("LOST %s, which %s can still read", o.key, f)
+				a.lost("%s, which %s can still read", o.key, f)
 			}
 		}
 	}
 	for _, u := range a.uploads {
 		wanted := !u.tenant.deleted() || a.now.Before(u.tenant.deletedAt.Add(a.Grace))
 		if wanted && u.leeway != untold && !slices.Contains(a.world.Uploads(), u.id) {
-			a.broken("LOST the open upload to %s", u.key)
+			a.lost("the open upload to %s", u.key)
 		}
 	}
 }

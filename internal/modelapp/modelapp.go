@@ -64,7 +64,9 @@ type Story struct {
 	Did map[string]int
 	// Broken says which promise was broken, and is empty if none was.
 	Broken string
-	lines  []line
+	// Lost says that it was the first: something that the application could still read is gone.
+	Lost  bool
+	lines []line
 }
 
 type line struct {

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -18,6 +18,7 @@ const (
 	sigkill       fault = "SIGKILL"
 	sigstop       fault = "SIGSTOP past the lease"
 	crashPostgres fault = "Postgres crashed"
+	killPooler    fault = "PgBouncer killed"
 	stopLeader    fault = "NATS leader stopped"
 	cutPostgres   fault = "connections cut: Postgres"
 	cutNATS       fault = "connections cut: NATS"
@@ -25,68 +26,122 @@ const (
 	throttle      fault = "storage throttled"
 	failKey       fault = "storage failed one key"
 	noAnswer      fault = "storage deleted without answering"
+	hangBucket    fault = "a bucket hung"
+	failCDN       fault = "the CDN refused a purge"
+	upgrade       fault = "upgraded from the first release"
 )
 
-// A round is a burst of light faults, and then a calm in which backoffs can end.
+// A round is a calm in which backoffs can end, and then a burst of faults.
 const (
-	burstDraws = 80
+	burstDraws = 64
 	drawEvery  = 90 * time.Millisecond
-	calmFor    = 4 * time.Second
+	calmFor    = 3 * time.Second
 )
 
-// light holds each fault as often as it should be drawn.
+// light holds each fault as often as a burst has it, roughly.
 var light = slices.Concat(
-	slices.Repeat([]fault{sigkill, sigstop}, 1),
+	slices.Repeat([]fault{sigkill, sigstop, failCDN}, 1),
 	slices.Repeat([]fault{cutNATS}, 2),
 	slices.Repeat([]fault{cutPostgres, failKey, noAnswer}, 4),
 	slices.Repeat([]fault{cutStorage, throttle}, 7),
 )
 
-// tally counts the faults that struck. One that found nothing to hit is not counted.
-type tally struct {
-	mu    sync.Mutex
-	kinds map[fault]int
+// heavy faults take turns, as each stops much of the work for seconds.
+var heavy = []fault{crashPostgres, stopLeader, hangBucket}
+
+// traps are the faults that wait for a request to strike.
+type traps struct {
+	struck *tally[fault]
+	mu     sync.Mutex
+	armed  []fault
 }
 
-func (t *tally) add(kind fault) {
+func (t *traps) arm(kind fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.kinds == nil {
-		t.kinds = map[fault]int{}
+	if !slices.Contains(t.armed, kind) {
+		t.armed = append(t.armed, kind)
 	}
-	t.kinds[kind]++
 }
 
-func (t *tally) counts() map[fault]int {
+func (t *traps) strikes(kind fault) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return maps.Clone(t.kinds)
+	i := slices.Index(t.armed, kind)
+	if i >= 0 {
+		t.armed = slices.Delete(t.armed, i, i+1)
+		t.struck.add(kind)
+	}
+	return i >= 0
 }
 
-// storm plays rounds until enough faults have struck, and at least two, so
-// that Postgres and NATS have each failed. It leaves every service running.
-func (s *stack) storm(ctx context.Context, seed uint64, enough int) error {
-	random := rand.New(rand.NewPCG(seed, 0))
-	for round := 0; round < 2 || total(s.struck.counts()) < enough; round++ {
-		if !pause(ctx, calmFor) {
-			return ctx.Err()
+// storm plays rounds until enough faults have struck. It goes on for a while if something that was
+// asked for has not occurred. A fault that finds nothing to hit is not counted. Every service is left running.
+func (s *stack) storm(ctx context.Context, o options) error {
+	const mostExtraRounds = 12
+	random := rand.New(rand.NewPCG(o.seed, 0))
+	var upgrading errgroup.Group
+	for round, extra := 0, 0; extra <= mostExtraRounds && ctx.Err() == nil; round++ {
+		if round > 0 {
+			pause(ctx, calmFor)
 		}
-		var running errgroup.Group
-		heavyAt := random.IntN(burstDraws / 2)
-		for draw := 0; draw < burstDraws && pause(ctx, drawEvery); draw++ {
-			kind, victim := light[random.IntN(len(light))], s.reapers[random.IntN(len(s.reapers))]
-			if draw == heavyAt && round%3 < 2 {
-				kind = []fault{crashPostgres, stopLeader}[round%3]
-			}
-			length := time.Duration(200+random.IntN(1500)) * time.Millisecond
-			running.Go(func() error { return s.strike(ctx, kind, victim, length) })
+		if s.runsReleased.Load() && round > 0 && total(s.struck.counts()) >= o.faults/5 {
+			s.runsReleased.Store(false)
+			upgrading.Go(func() error { return s.upgrade(ctx) })
 		}
-		if err := running.Wait(); err != nil {
-			return err
+		if err := s.burst(ctx, random, s.plan(o, random, round)); err != nil {
+			return errors.Join(err, upgrading.Wait())
 		}
+		if total(s.struck.counts()) < o.faults {
+			continue
+		}
+		if s.allStrike(ctx, o.askedFaults()) && (!o.everyBehaviour || len(s.did.missing(o.askedBehaviours())) == 0) {
+			break
+		}
+		extra++
 	}
-	s.storage.disarm()
-	return nil
+	return errors.Join(ctx.Err(), upgrading.Wait())
+}
+
+// allStrike gives the traps that are still armed some time to strike, while the workload goes on.
+func (s *stack) allStrike(ctx context.Context, asked []fault) bool {
+	err := retry(ctx, 2*calmFor, func(context.Context) error {
+		if missing := s.struck.missing(asked); len(missing) > 0 {
+			return fmt.Errorf("%q have not struck", missing)
+		}
+		return nil
+	})
+	return err == nil
+}
+
+// plan draws a burst. It has every kind of fault that has not struck yet.
+func (s *stack) plan(o options, random *rand.Rand, round int) []fault {
+	draws := slices.DeleteFunc(s.struck.missing(o.askedFaults()), func(kind fault) bool { return kind == upgrade })
+	turns := slices.Clone(heavy)
+	if o.pgBouncer {
+		turns = append(turns, killPooler)
+	}
+	if turn := turns[round%len(turns)]; !slices.Contains(draws, turn) {
+		draws = append(draws, turn)
+	}
+	for len(draws) < burstDraws {
+		draws = append(draws, light[random.IntN(len(light))])
+	}
+	random.Shuffle(len(draws), func(i, j int) { draws[i], draws[j] = draws[j], draws[i] })
+	return draws
+}
+
+func (s *stack) burst(ctx context.Context, random *rand.Rand, draws []fault) error {
+	var running errgroup.Group
+	for _, kind := range draws {
+		if !pause(ctx, drawEvery) {
+			break
+		}
+		victim := s.reapers[random.IntN(len(s.reapers))]
+		length := time.Duration(200+random.IntN(1500)) * time.Millisecond
+		running.Go(func() error { return s.strike(ctx, kind, victim, length) })
+	}
+	return running.Wait()
 }
 
 func (s *stack) strike(ctx context.Context, kind fault, victim *reaper, length time.Duration) error {
@@ -96,19 +151,17 @@ func (s *stack) strike(ctx context.Context, kind fault, victim *reaper, length t
 			return nil
 		}
 		defer victim.busy.Unlock()
-		if s.struck.add(kind); kind == sigkill {
+		s.struck.add(kind)
+		if kind == sigkill {
 			return victim.restart()
 		}
 		return victim.freeze(ctx, lease+length)
-	case crashPostgres:
-		s.struck.add(kind)
-		s.postgres.Crash()
-		pause(ctx, length)
-		return s.postgres.Start(ctx)
+	case crashPostgres, killPooler:
+		return s.restartDatabase(ctx, kind, length)
 	case stopLeader:
 		return s.stopLeader(ctx, length)
-	case throttle, failKey, noAnswer:
-		s.storage.arm(kind)
+	case throttle, failKey, noAnswer, failCDN, hangBucket:
+		s.traps.arm(kind)
 	default:
 		var cut int
 		for _, l := range victim.links[kind] {
@@ -119,6 +172,24 @@ func (s *stack) strike(ctx context.Context, kind fault, victim *reaper, length t
 		}
 	}
 	return nil
+}
+
+// restartDatabase also replaces the pooler after a crash, as it would wait 15 s before it connects again.
+func (s *stack) restartDatabase(ctx context.Context, kind fault, length time.Duration) error {
+	s.restarting.Lock()
+	defer s.restarting.Unlock()
+	s.struck.add(kind)
+	if kind == crashPostgres {
+		s.postgres.Crash()
+		pause(ctx, length)
+		if err := s.postgres.Start(ctx); err != nil {
+			return err
+		}
+	}
+	if s.pooler.Load() == nil {
+		return nil
+	}
+	return s.startPooler(ctx)
 }
 
 // stopLeader stops the server that leads the stream of events.

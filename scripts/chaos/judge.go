@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reaper/reaper/events"
@@ -19,6 +20,7 @@ const (
 	reports check = "reports" // each purge has one audit row and a receipt
 	honest  check = "honest"  // no report hides an object
 	sound   check = "sound"   // no deadlock, gap, dead letter or lost event, and the run drained
+	covered check = "covered" // every fault and behaviour that was asked for occurred
 )
 
 // margin is how long before a purge a restore or hold wins, although the deadline has passed.
@@ -40,7 +42,21 @@ func (c *checker) fail(which check, format string, args ...any) {
 	c.found = append(c.found, violation{which, fmt.Sprintf(format, args...)})
 }
 
-func judge(stories []*story, seen *observation) []violation {
+// judgeModel passes on the verdicts that the model application reached by its own truth.
+func judgeModel(stories []toldStory) (found []violation) {
+	for _, s := range stories {
+		which := left
+		if s.Lost {
+			which = needed
+		}
+		if s.Broken != "" {
+			found = append(found, violation{which, fmt.Sprintf("%s; see %s.story", s.Broken, s.tenant)})
+		}
+	}
+	return found
+}
+
+func judge(stories []*story, holdings []*holding, seen *observation) []violation {
 	c := &checker{observation: seen, purges: map[ref][]purge{}}
 	for _, trouble := range seen.troubles {
 		c.fail(sound, "%s", trouble)
@@ -62,8 +78,17 @@ func judge(stories []*story, seen *observation) []violation {
 			delete(strangers, o.name())
 		}
 	}
+	for _, h := range holdings {
+		c.checkHolding(h)
+		delete(strangers, h.key)
+	}
 	for key := range strangers {
-		c.fail(needed, "storage was asked to delete %q, which no event named", key)
+		if !strings.HasPrefix(key, modelPrefix) {
+			c.fail(needed, "storage was asked to delete %q, which no event named", key)
+		}
+	}
+	for key := range seen.hidden {
+		c.fail(left, "a delete marker hides %q, where every version was to be erased", key)
 	}
 	for tenant, u := range want {
 		if c.usage[tenant] != u {
@@ -71,6 +96,21 @@ func judge(stories []*story, seen *observation) []violation {
 		}
 	}
 	return c.found
+}
+
+func (c *checker) checkHolding(h *holding) {
+	d, asked := c.deleted[h.key]
+	switch {
+	case h.fate == inUse && (asked || !c.present[h.key]):
+		c.fail(needed, "%q is in use, and is gone or storage was asked to delete it", h.key)
+	case h.fate != givenUp:
+	case asked && d.asked.Before(h.until):
+		c.fail(needed, "storage was asked to delete %q, which could be read for %s more", h.key, h.until.Sub(d.asked))
+	case c.present[h.key]:
+		c.fail(left, "%q was given up and is still there", h.key)
+	case c.served[h.key]:
+		c.fail(left, "%q is deleted, and the CDN still serves it", h.key)
+	}
 }
 
 func (o *object) name() string {
@@ -169,6 +209,9 @@ func (c *checker) checkThing(t *thing) {
 		c.fail(reports, "%v is %q and has %d audit rows", t.ref, status, len(purges))
 	case status != "purged" && (status == "active") == t.deleted(), status == "":
 		c.fail(left, "%v ended as %q, which its events do not lead to", t.ref, status)
+	}
+	if reason := c.listed[t.ref]; !c.purged(t) && t.deleted() && reason != "hold" && reason != "snapshot" {
+		c.fail(left, "%v is deleted and not purged, and is listed as %q", t.ref, reason)
 	}
 	live := !c.purged(t) && !t.deleted() && (len(t.causes) == 0 || t.sharesBack)
 	if t.share != "" && c.shares[t.share] != live {

@@ -51,9 +51,39 @@ func TestJudge(t *testing.T) {
 			present: map[string]bool{}, status: map[ref]string{file.ref: "purged"}, shares: map[string]bool{},
 			usage: map[string]usage{}, audit: []purge{report}, receipts: []purge{report}}
 		c.change(file, o)
-		found := judge([]*story{s}, o)
+		found := judge([]*story{s}, nil, o)
 		if (len(found) == 0) != (c.want == "") || slices.ContainsFunc(found, func(v violation) bool { return v.check != c.want }) {
 			t.Errorf("%s: found %v, want only %q", name, found, c.want)
+		}
+	}
+}
+
+// The object could be read until 10 s, unless it is in use.
+func TestJudgeAHolding(t *testing.T) {
+	t.Parallel()
+	at := func(seconds int64) time.Time { return time.Unix(1_000_000+seconds, 0) }
+	deletedAt := func(seconds int64) map[string]deletion { return map[string]deletion{"k": {at(seconds), at(seconds)}} }
+	yes := map[string]bool{"k": true}
+	for name, c := range map[string]struct {
+		fate fate
+		seen observation
+		want []check
+	}{
+		"in use and there":     {inUse, observation{present: yes}, nil},
+		"in use and gone":      {inUse, observation{}, []check{needed}},
+		"in use and asked for": {inUse, observation{present: yes, deleted: deletedAt(11)}, []check{needed}},
+		"deleted in time":      {givenUp, observation{deleted: deletedAt(10)}, nil},
+		"deleted early":        {givenUp, observation{deleted: deletedAt(9)}, []check{needed}},
+		"left":                 {givenUp, observation{present: yes}, []check{left}},
+		"left in the CDN":      {givenUp, observation{deleted: deletedAt(11), served: yes}, []check{left}},
+		"left behind a marker": {unknown, observation{deleted: deletedAt(11), hidden: yes}, []check{left}},
+	} {
+		var got []check
+		for _, v := range judge(nil, []*holding{{key: "k", fate: c.fate, until: at(10)}}, &c.seen) {
+			got = append(got, v.check)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

@@ -1,16 +1,18 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/reaper/reaper/events"
@@ -22,7 +24,12 @@ type observation struct {
 	stored   map[string]time.Time
 	messages int
 	deleted  map[string]deletion
-	present  map[string]bool
+	// present has the keys with any version or upload, and hidden those whose versions a marker hides.
+	present, hidden map[string]bool
+	// served has the keys that the CDN still serves.
+	served map[string]bool
+	// listed has the reason that `reaper list` gives for each file with an open cleanup.
+	listed map[ref]string
 
 	status   map[ref]string
 	shares   map[string]bool
@@ -42,9 +49,13 @@ type purge struct {
 	data              events.ReceiptData
 }
 
-func (s *stack) observe(ctx context.Context) (*observation, error) {
+func (s *stack) observe(ctx context.Context, holdings []*holding) (*observation, error) {
 	o := &observation{stored: map[string]time.Time{}, present: map[string]bool{}, status: map[ref]string{},
+		hidden: map[string]bool{}, served: map[string]bool{}, listed: map[ref]string{},
 		shares: map[string]bool{}, usage: map[string]usage{}}
+	if err := s.readList(ctx, o); err != nil {
+		return nil, err
+	}
 	// With Reaper gone nothing moves, so all the sources show the same moment.
 	for _, r := range s.reapers {
 		if err := r.alive(); err != nil {
@@ -52,14 +63,21 @@ func (s *stack) observe(ctx context.Context) (*observation, error) {
 		}
 		r.kill()
 	}
-	s.storage.server.Close()
-	o.deleted = s.storage.log()
-	return o, errors.Join(s.readBucket(ctx, o), s.readViews(ctx, o), s.readAudit(ctx, o), s.readTroubles(ctx, o),
+	for _, store := range s.stores {
+		store.proxy.server.Close()
+	}
+	o.deleted = s.deleted()
+	return o, errors.Join(s.readBuckets(ctx, o), s.readCDN(ctx, o, holdings),
+		s.readViews(ctx, o), s.readAudit(ctx, o), s.readTroubles(ctx, o),
 		s.readStream(ctx, eventStream, func(m *jetstream.RawStreamMsg) error {
-			var meta events.Meta
-			err := json.Unmarshal(m.Data, &meta)
-			if o.messages++; o.stored[meta.ID].IsZero() {
-				o.stored[meta.ID] = m.Time
+			var body struct {
+				ID      string
+				Payload struct{ ID string }
+			}
+			err := json.Unmarshal(m.Data, &body)
+			o.messages++
+			if id := cmp.Or(body.ID, body.Payload.ID); o.stored[id].IsZero() {
+				o.stored[id] = m.Time
 			}
 			return err
 		}),
@@ -94,14 +112,53 @@ func (s *stack) readStream(ctx context.Context, name string, each func(*jetstrea
 	return nil
 }
 
-func (s *stack) readBucket(ctx context.Context, o *observation) (err error) {
-	for object := range s.s3.ListObjects(ctx, bucket, minio.ListObjectsOptions{Recursive: true}) {
-		o.present[object.Key], err = true, errors.Join(err, object.Err)
+func (s *stack) readBuckets(ctx context.Context, o *observation) error {
+	for bucket, store := range s.stores {
+		versions, err := s.versions(ctx, bucket, "")
+		for _, v := range versions {
+			o.present[v.Key] = true
+			if v.IsLatest && v.IsDeleteMarker {
+				o.hidden[v.Key] = true
+			}
+		}
+		for upload := range store.client.ListIncompleteUploads(ctx, bucket, "", true) {
+			o.present[uploadName(upload.Key)] = true
+			err = errors.Join(err, upload.Err)
+		}
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
 	}
-	for upload := range s.s3.ListIncompleteUploads(ctx, bucket, "", true) {
-		o.present[uploadName(upload.Key)], err = true, errors.Join(err, upload.Err)
+	return nil
+}
+
+func (s *stack) readCDN(ctx context.Context, o *observation, holdings []*holding) error {
+	for _, h := range holdings {
+		if !h.cached {
+			continue
+		}
+		status, err := s.cdn.visit(ctx, h.key)
+		if err != nil {
+			return err
+		}
+		o.served[h.key] = status != http.StatusNotFound
 	}
-	return errors.Join(err, ctx.Err())
+	return nil
+}
+
+func (s *stack) readList(ctx context.Context, o *observation) error {
+	output, _, err := s.command(ctx, s.reapers[0], "list", "--json")
+	for lines := json.NewDecoder(bytes.NewReader(output)); err == nil && lines.More(); {
+		var row struct {
+			Tenant             string `json:"tenant_id"`
+			Kind, Name, Reason string
+		}
+		err = lines.Decode(&row)
+		if row.Kind == "file" {
+			o.listed[ref{events.ReceiptFilePurged, row.Tenant, row.Name}] = row.Reason
+		}
+	}
+	return err
 }
 
 func (s *stack) readViews(ctx context.Context, o *observation) error {

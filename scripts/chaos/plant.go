@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,27 +14,61 @@ import (
 	"strings"
 )
 
-// plant is a bug of one line. It exists only in the binary that a run builds.
+// plant is a bug of a line or two. It exists only in the binary that a run builds.
 type plant struct {
-	file, sound, broken string
-	caughtBy            []check
+	caughtBy []check
+	edits    []edit
 }
+
+type edit struct{ file, sound, broken string }
+
+func (p *plant) shows(c check) bool { return slices.Contains(p.caughtBy, c) }
+
+func bug(file, sound, broken string, caughtBy ...check) *plant {
+	return &plant{caughtBy, []edit{{file, sound, broken}}}
+}
+
+const (
+	guardFolder = "handlers/internal/guard/"
+	stateFolder = "handlers/internal/state/"
+	positions   = "consumer/internal/stream/position.go"
+)
 
 var plants = map[string]*plant{
 	// Holds cover nothing.
-	"hold": {"handlers/internal/guard/retention.go", "if covers {", "if covers && false {", []check{needed}},
+	"hold": bug(guardFolder+"retention.go", "if covers {", "if covers && false {", needed),
 	// A storage error is not tried again.
-	"retry": {"handlers/internal/guard/waits.go", "Until: now.Add(delay), Backoff", "Until: now.Add(delay + 999*time.Hour), Backoff", []check{left}},
+	"retry": bug(guardFolder+"waits.go", "now.Add(delay), Backoff", "now.Add(delay + 999*time.Hour), Backoff", left),
 	// A batch is acked although its commit failed.
-	"ack": {"consumer/loop.go", "err := handle()", "_ = handle(); var err error", []check{left, needed, quota, shares}},
+	"ack": bug("consumer/loop.go", "err := handle()", "_ = handle(); var err error", left, needed, quota, shares),
 	// The order of arrival decides, not the events' times.
-	"order": {"handlers/internal/state/deletions.go", "!restores[i].Time().Before(d.Time())", "!restores[i].Stored.Before(d.Stored)", []check{needed}},
+	"order": bug(stateFolder+"deletions.go",
+		"!restores[i].Time().Before(deletion.Time())", "!restores[i].Stored.Before(deletion.Stored)", needed),
 	// A reservation is never given back.
-	"quota": {"store/usage.go", "reserved_bytes + n.reserved", "reserved_bytes + greatest(0, n.reserved)", []check{quota}},
-	// A claim does not wait for restores and holds that are stored and not applied.
-	"intake": {"consumer/internal/stream/position.go", "return through >= last, err", "return true || through > 0, err", []check{needed}},
+	"quota": bug("store/usage.go", "reserved_bytes + n.reserved", "reserved_bytes + greatest(0, n.reserved)", quota),
+	// No purge waits for events that are stored and not applied.
+	"intake": bug(positions, "return through >= last, err", "return true || through > 0, err", needed),
 	// A key that storage refused counts as deleted.
-	"report": {"store/blob/delete.go", "d.settle(c.refused(d.Key, why).orChanged(conditional && d.ETag != \"\"))", "d.settle(nil)", []check{honest}},
+	"report": bug("store/blob/delete.go",
+		`d.settle(c.refused(d.Key, why).orChanged(conditional && d.ETag != ""))`, "d.settle(nil)", honest),
+
+	// The rest are defects of the first release.
+
+	// A deletion that is still unread protects nothing.
+	"unread": bug(positions,
+		"outbox: b.db.LookAtWholeOutbox, lanes: b.Lanes}", "outbox: b.db.LookAtOutbox, lanes: nil}", needed),
+	// A new file that takes a deleted one's id counts as that file.
+	"reused-id": {[]check{needed}, []edit{
+		{stateFolder + "reuse.go", "u.reused = store.File", ""},
+		{stateFolder + "reuse.go", "if registration == nil {", "if true {"},
+	}},
+	// A new tenant or project that takes a deleted one's name counts as deleted.
+	"reused-tenant": bug(stateFolder+"reuse.go", "u.reused = scopeKind(u.scope)", "", needed),
+	// The keys of a deletion that was undone go with the next.
+	"undone": bug(stateFolder+"keys.go", "if givesArtifacts(f) && k.takenBack[f] == nil {", "if givesArtifacts(f) {", needed),
+	// A superseded object's derivative goes although it was written again.
+	"derivative": bug(guardFolder+"written.go",
+		"return s.Timed(plan) && ", "return s.Timed(plan) && (plan.Kind != store.Object || s.IsPrimary()) && ", needed),
 }
 
 func plantNames() []string { return slices.Sorted(maps.Keys(plants)) }
@@ -47,11 +82,7 @@ func moduleRoot(ctx context.Context) (string, error) {
 }
 
 // build compiles Reaper into dir, with the plant if there is one.
-func build(ctx context.Context, dir string, p *plant) (string, error) {
-	root, err := moduleRoot(ctx)
-	if err != nil {
-		return "", err
-	}
+func build(ctx context.Context, root, dir string, p *plant) (string, error) {
 	program := filepath.Join(dir, "reaper")
 	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}
 	// Built like its caller, Reaper shares that build's cache, and is checked for races too.
@@ -73,20 +104,35 @@ func build(ctx context.Context, dir string, p *plant) (string, error) {
 	return program, nil
 }
 
-// overlay writes the changed file into dir, and returns the argument for go build -overlay.
-func (p *plant) overlay(root, dir string) (string, error) {
-	original, changed := filepath.Join(root, p.file), filepath.Join(dir, "planted.go")
-	source, err := os.ReadFile(original)
+func buildReleased(ctx context.Context, root string) (string, error) {
+	script := exec.CommandContext(ctx, filepath.Join(root, "scripts", "released.sh"))
+	script.Stderr = os.Stderr
+	folder, err := script.Output()
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("build the first release: %w", err)
 	}
-	if n := strings.Count(string(source), p.sound); n != 1 {
-		return "", fmt.Errorf("%s has %q %d times, not once; update the plant in scripts/chaos/plant.go", p.file, p.sound, n)
+	return filepath.Join(strings.TrimSpace(string(folder)), "reaper"), nil
+}
+
+// overlay writes the changed files into dir, and returns the argument for go build -overlay.
+func (p *plant) overlay(root, dir string) (string, error) {
+	replace := map[string]string{}
+	for i, e := range p.edits {
+		original := filepath.Join(root, e.file)
+		source, err := os.ReadFile(cmp.Or(replace[original], original))
+		if err != nil {
+			return "", err
+		}
+		if n := strings.Count(string(source), e.sound); n != 1 {
+			return "", fmt.Errorf("%s has %q %d times, not once; update scripts/chaos/plant.go", e.file, e.sound, n)
+		}
+		replace[original] = filepath.Join(dir, fmt.Sprintf("planted%d.go", i))
+		changed := strings.Replace(string(source), e.sound, e.broken, 1)
+		if err := os.WriteFile(replace[original], []byte(changed), 0o600); err != nil {
+			return "", err
+		}
 	}
-	if err := os.WriteFile(changed, []byte(strings.Replace(string(source), p.sound, p.broken, 1)), 0o600); err != nil {
-		return "", err
-	}
-	index, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: changed}})
+	index, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err != nil {
 		return "", err
 	}

@@ -7,13 +7,25 @@ import (
 	"github.com/reaper/reaper/events"
 )
 
-// plots are played in turn, so a short run has them all. A plot that acts on a
-// whole tenant has one to itself; the rest contend for three.
-var plots = []func(*story){
-	(*story).deletedFile, (*story).restoredFile, (*story).heldFile, (*story).sharedBlob,
-	(*story).abandonedUpload, (*story).restoredFile, (*story).completedUpload, (*story).failedTranscode,
-	(*story).supersededObject, (*story).deletedProject, (*story).restoredFile, (*story).deletedTenant,
-	(*story).heldFile, (*story).backedUpFile, (*story).restoredBackup, (*story).undoneDeletion,
+// plots check what the model application leaves out: restores and holds that race a deadline, quota, shares and
+// receipts. They reuse no name, and are played in turn. One that acts on a whole tenant has one to itself.
+var plots = []struct {
+	name  string
+	write func(*story)
+}{
+	{"counts a file that is deleted before it is registered", (*story).deletedFile},
+	{"races a file's restore", (*story).restoredFile},
+	{"races a hold", (*story).heldFile},
+	{"abandons an upload", (*story).abandonedUpload},
+	{"completes an upload", (*story).completedUpload},
+	{"fails a transcode", (*story).failedTranscode},
+	{"races a project's restore", (*story).deletedProject},
+	{"races a file's restore", (*story).restoredFile},
+	{"races a tenant's restore", (*story).deletedTenant},
+	{"races a hold", (*story).heldFile},
+	{"races a snapshot", (*story).backedUpFile},
+	{"races a snapshot's restore", (*story).restoredBackup},
+	{"races an undo", (*story).undoneDeletion},
 }
 
 const (
@@ -100,17 +112,6 @@ func (s *story) heldFile() {
 	t.blocks = append(t.blocks, b)
 }
 
-func (s *story) sharedBlob() {
-	a, b := s.thing(events.ReceiptFilePurged, s.name+"-a"), s.thing(events.ReceiptFilePurged, s.name+"-b")
-	blob := s.object("blobs/"+s.name, a, b)
-	s.first(s.registration(a, blob.key))
-	s.first(s.registration(b, blob.key))
-	s.delete(a, deleteAt)
-	if s.chance(60) {
-		s.delete(b, s.between(0, 4*time.Second))
-	}
-}
-
 // upload starts an upload that would replace an object, which must stay.
 func (s *story) upload() (*thing, events.UploadStarted) {
 	t := s.thing(events.ReceiptUploadCleaned, s.name)
@@ -147,12 +148,6 @@ func (s *story) failedTranscode() {
 	id := s.send(deleteAt, events.TranscodeFailed{Meta: s.meta(), FileID: "source-" + s.name, AttemptID: t.id,
 		SourceKey: s.object(s.name).key, Outputs: []events.Artifact{{Prefix: s.key("out/" + s.name)}}})
 	t.causes = []cause{{deletion: id, grace: safety}}
-}
-
-func (s *story) supersededObject() {
-	t := s.thing(events.ReceiptObjectPurged, s.key(s.name))
-	id := s.send(deleteAt, events.ObjectSuperseded{Meta: s.meta(), Key: s.object(s.name, t).key, Grace: events.NewDuration(grace)})
-	t.causes = []cause{{deletion: id, grace: grace}}
 }
 
 func (s *story) deletedProject() {

@@ -15,10 +15,12 @@ import (
 
 // reaper is one "reaper run" child process.
 type reaper struct {
-	program string
-	env     []string
-	log     *os.File
-	links   map[fault][]*link
+	// installed gives the program and the variables of its next start.
+	installed func() (program string, env []string)
+	// currentEnv configures the current program.
+	currentEnv []string
+	log        *os.File
+	links      map[fault][]*link
 
 	// busy is held by the fault that is signalling the process.
 	busy   sync.Mutex
@@ -27,8 +29,11 @@ type reaper struct {
 }
 
 func (r *reaper) start() error {
-	cmd, exited := exec.Command(r.program, "run"), make(chan struct{})
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(slices.Clone(r.env), "GORACE=halt_on_error=1"), r.log, r.log, dieWithParent()
+	program, env := r.installed()
+	cmd, exited := exec.Command(program, "run"), make(chan struct{})
+	cmd.Env = append(slices.Clone(env), "GORACE=halt_on_error=1")
+	cmd.Stdout, cmd.Stderr = r.log, r.log
+	cmd.SysProcAttr = dieWithParent()
 	started := make(chan error)
 	go func() {
 		// Linux kills the child when the thread that started it ends, so this one is kept until then.

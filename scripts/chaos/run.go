@@ -2,105 +2,175 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/reaper/reaper/internal/modelapp"
 )
 
 type options struct {
 	seed   uint64
 	faults int
 	drain  time.Duration
-	plant  *plant
+	// tellers is how many stories the model application tells at once, and steps how long each is.
+	tellers, steps int
+	// These ask for more than every run has.
+	upgrade, pgBouncer, everyBehaviour bool
+	plant                              *plant
+}
+
+// askedFaults are those that must strike.
+func (o options) askedFaults() []fault {
+	asked := slices.Concat(light, heavy)
+	if o.upgrade {
+		asked = append(asked, upgrade)
+	}
+	if o.pgBouncer {
+		asked = append(asked, killPooler)
+	}
+	slices.Sort(asked)
+	return slices.Compact(asked)
+}
+
+// askedBehaviours are those that must occur. Only everyBehaviour asks for any that depend on chance.
+func (o options) askedBehaviours() []string {
+	asked := []string{viaJetStream, viaOutbox, viaSource}
+	for _, command := range []string{"watch", "sweep", "restore", "purge", "abandon", "list"} {
+		asked = append(asked, "runs reaper "+command)
+	}
+	for _, p := range plots {
+		asked = append(asked, p.name)
+	}
+	for _, s := range scenes {
+		asked = append(asked, s.name)
+	}
+	if o.everyBehaviour {
+		asked = slices.Concat(asked, modelapp.Behaviours(), []string{pinInTime, pinTooLate, restoreInTime})
+	}
+	slices.Sort(asked)
+	return slices.Compact(asked)
 }
 
 type result struct {
-	seed           uint64
-	storm, drain   time.Duration
-	faults         map[fault]int
-	subjects       map[string]int
-	messages       int
-	objects, gone  int
-	purges, during int
-	violations     []violation
+	seed                   uint64
+	storm, drain           time.Duration
+	faults                 map[fault]int
+	behaviours             map[string]int
+	told, plots, scenes    int
+	messages, keys, purges int
+	// during counts the purges that finished before the last fault ended.
+	during     int
+	violations []violation
 }
 
+// run returns what it has counted even with an error, once the workload has started.
 func run(ctx context.Context, dir string, o options) (*result, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+time.Duration(o.faults)*time.Second+o.drain)
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute+time.Duration(o.faults)*time.Second+o.drain)
 	defer cancel()
-	program, err := build(ctx, dir, o.plant)
-	if err != nil {
-		return nil, err
-	}
+	// Every connection passes through this process, which must stay quick when the machine is busy.
+	runtime.GOMAXPROCS(max(runtime.NumCPU(), 6))
+	debug.SetGCPercent(800)
 	s := &stack{dir: dir}
 	defer s.stop()
-	if err := s.start(ctx, program); err != nil {
+	if err := s.start(ctx, o); err != nil {
 		return nil, err
 	}
 
 	began, calm := time.Now(), make(chan struct{})
 	var ended time.Time
-	w := &workload{stack: s, seed: o.seed}
+	w := &workload{stack: s, options: o, stop: calm}
 	both, playing := errgroup.WithContext(ctx)
-	both.Go(func() error { return w.run(playing, calm) })
+	both.Go(func() error { return w.run(playing) })
 	both.Go(func() error {
 		defer close(calm)
-		err := s.storm(playing, o.seed, o.faults)
+		err := s.storm(playing, o)
 		ended = time.Now()
 		return err
 	})
-	if err := both.Wait(); err != nil {
+	err := both.Wait()
+	r := &result{seed: o.seed, storm: ended.Sub(began), told: len(w.told), plots: len(w.stories), scenes: len(w.scenes),
+		faults: s.struck.counts(), behaviours: s.did.counts(), violations: judgeModel(w.told)}
+	if err := saveBroken(dir, w.told); err != nil {
 		return nil, err
 	}
-	busy := s.drain(ctx, o.drain)
-	r := &result{seed: o.seed, storm: ended.Sub(began), drain: time.Since(ended), faults: s.struck.counts(), subjects: map[string]int{}}
-
-	seen, err := s.observe(ctx)
+	if errors.Is(err, errCaught) {
+		return r, nil
+	}
 	if err != nil {
-		return nil, fmt.Errorf("read the outcome: %w", err)
+		return r, err
+	}
+	return r, w.conclude(ctx, r, ended)
+}
+
+// conclude lets Reaper finish, and judges what is left.
+func (w *workload) conclude(ctx context.Context, r *result, stormEnded time.Time) error {
+	var holdings []*holding
+	for _, s := range w.scenes {
+		holdings = append(holdings, s.holdings...)
+	}
+	busy := w.stack.drain(ctx, w.options.drain, holdings)
+	r.drain = time.Since(stormEnded)
+	seen, err := w.observe(ctx, holdings)
+	if err != nil {
+		return fmt.Errorf("read the outcome: %w", err)
 	}
 	if busy != nil {
-		seen.troubles = append(seen.troubles, fmt.Sprintf("the run did not drain within %s: %v", o.drain, busy))
+		seen.troubles = append(seen.troubles, fmt.Sprintf("the run did not drain within %s: %v", w.options.drain, busy))
 	}
-	r.violations = judge(w.stories, seen)
-	r.messages, r.gone, r.purges = seen.messages, len(seen.deleted), len(seen.audit)
+	r.violations = append(r.violations, judge(w.stories, holdings, seen)...)
+	for _, kind := range w.struck.missing(w.askedFaults()) {
+		r.violations = append(r.violations, violation{covered, fmt.Sprintf("the fault %q never struck", kind)})
+	}
+	for _, behaviour := range w.did.missing(w.askedBehaviours()) {
+		r.violations = append(r.violations, violation{covered, "the application never " + behaviour})
+	}
+	r.messages, r.keys, r.purges = seen.messages, len(seen.deleted), len(seen.audit)
 	for _, p := range seen.audit {
-		if p.at.Before(ended) {
+		if p.at.Before(stormEnded) {
 			r.during++
 		}
 	}
-	for _, story := range w.stories {
-		r.objects += len(story.objects)
-		for _, step := range story.steps {
-			r.subjects[step.event.Subject()]++
-		}
-	}
-	return r, nil
+	return nil
 }
 
-func total[K comparable](counts map[K]int) (n int) {
-	for _, count := range counts {
-		n += count
+// saveBroken writes out each story of the model application in which a promise was broken.
+func saveBroken(dir string, stories []toldStory) (err error) {
+	for _, s := range stories {
+		if s.Broken != "" {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, s.tenant+".story"), []byte(s.String()), 0o600))
+		}
 	}
-	return n
+	return err
 }
 
 func (r *result) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Seed %d: %d faults in %s, drained %s later.\n", r.seed, total(r.faults), r.storm.Round(time.Second), r.drain.Round(time.Second))
+	fmt.Fprintf(&b, "Seed %d: %d faults in %s, drained %s later.\n",
+		r.seed, total(r.faults), r.storm.Round(time.Second), r.drain.Round(time.Second))
 	for _, kind := range slices.Sorted(maps.Keys(r.faults)) {
 		fmt.Fprintf(&b, "%7d  %s\n", r.faults[kind], kind)
 	}
-	fmt.Fprintf(&b, "%d events on %d subjects, stored as %d messages.\n", total(r.subjects), len(r.subjects), r.messages)
-	fmt.Fprintf(&b, "%d purges, %d of them before the last fault ended; %d of %d objects deleted.\n", r.purges, r.during, r.gone, r.objects)
+	fmt.Fprintf(&b, "In %d stories of the model, %d plots and %d scenes, the application:\n", r.told, r.plots, r.scenes)
+	for _, behaviour := range slices.Sorted(maps.Keys(r.behaviours)) {
+		fmt.Fprintf(&b, "%7d  %s\n", r.behaviours[behaviour], behaviour)
+	}
+	fmt.Fprintf(&b, "%d messages; %d purges, %d of them before the last fault ended; %d keys deleted.\n",
+		r.messages, r.purges, r.during, r.keys)
 	const shown = 5
 	counts := map[check]int{}
 	for _, v := range r.violations {
-		if counts[v.check]++; counts[v.check] <= shown {
+		counts[v.check]++
+		if counts[v.check] <= shown {
 			fmt.Fprintf(&b, "BROKEN %s: %s\n", v.check, v.text)
 		}
 	}

@@ -2,12 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -15,31 +16,67 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/reaper/reaper/consumer/devstack"
+	"github.com/reaper/reaper/handlers"
+	"github.com/reaper/reaper/store"
+)
+
+// The buckets, which reaper.yaml.tmpl describes. The archive is versioned, and alone in the second store.
+const (
+	media   = "media"
+	watched = "watched"
+	archive = "archive"
 )
 
 const (
-	bucket      = "media"
 	eventStream = "REAPER_EVENTS"
 	lease       = 2 * time.Second
-	safety      = 2 * time.Second
+	// defaultGrace is retention.grace. The model application needs the other two to be fractions of it.
+	defaultGrace = time.Second
+	orphanAge    = defaultGrace / 2
+	safety       = defaultGrace / 4
 )
+
+// applicationSchema has a table that a references query reads, and one that Reaper watches.
+const applicationSchema = `CREATE TABLE files (key text, id text, queried boolean NOT NULL, PRIMARY KEY (key, id));
+	CREATE TABLE documents (id text PRIMARY KEY, key text NOT NULL)`
 
 // stack is everything that a run starts. Its own clients bypass the proxies.
 type stack struct {
 	dir      string
 	postgres *devstack.Postgres
-	nodes    []*devstack.NATS
-	storage  *storageProxy
-	reapers  []*reaper
-	struck   tally
+	pooler   atomic.Pointer[devstack.PgBouncer]
+	// restarting is held while Postgres or its pooler is down.
+	restarting sync.Mutex
+	nodes      []*devstack.NATS
+	// stores are by bucket.
+	stores  map[string]*objectStore
+	cdn     *edge
+	reapers []*reaper
 
-	db *sqlx.DB
-	js jetstream.JetStream
-	s3 *minio.Client
+	// current and released are the two programs. upToDate closes once every process runs the current one.
+	current, released string
+	runsReleased      atomic.Bool
+	upToDate          chan struct{}
+
+	traps  traps
+	struck tally[fault]
+	did    tally[string]
+
+	db       *sqlx.DB
+	js       jetstream.JetStream
+	operator *handlers.Handlers
 
 	stops []func()
+}
+
+type objectStore struct {
+	*devstack.S3
+	client *minio.Client
+	proxy  *storageProxy
 }
 
 func (s *stack) stop() {
@@ -48,33 +85,98 @@ func (s *stack) stop() {
 	}
 }
 
-func (s *stack) start(ctx context.Context, program string) (err error) {
-	if s.postgres, err = devstack.StartPostgres(ctx, filepath.Join(s.dir, "postgres"), devstack.PostgresNoFsync()); err != nil {
+func (s *stack) start(ctx context.Context, o options) error {
+	root, err := moduleRoot(ctx)
+	if err != nil {
+		return err
+	}
+	s.traps.struck = &s.struck
+	s.upToDate = make(chan struct{})
+	s.runsReleased.Store(o.upgrade)
+	var building errgroup.Group
+	building.Go(func() (err error) {
+		s.current, err = build(ctx, root, s.dir, o.plant)
+		if err == nil && o.upgrade {
+			s.released, err = buildReleased(ctx, root)
+		}
+		return err
+	})
+	if err := errors.Join(s.startServers(ctx, root, o), building.Wait()); err != nil {
+		return err
+	}
+	// Processes that create the streams at once can wait 5 s for an answer, so the first starts alone.
+	if err := s.addReaper(1); err != nil {
+		return err
+	}
+	err = retry(ctx, 2*time.Minute, s.idle)
+	if err != nil {
+		return fmt.Errorf("the first process did not set up: %w", err)
+	}
+	err = errors.Join(s.addReaper(2), s.addReaper(3))
+	if err != nil || o.upgrade {
+		return err
+	}
+	return s.finishSetup(ctx)
+}
+
+func (s *stack) startServers(ctx context.Context, root string, o options) error {
+	if err := s.startPostgres(ctx, o.pgBouncer); err != nil {
+		return err
+	}
+	if err := s.startNATS(); err != nil {
+		return err
+	}
+	s.stores = map[string]*objectStore{}
+	for _, buckets := range [][]string{{media, watched}, {archive}} {
+		if err := s.startStore(ctx, buckets); err != nil {
+			return err
+		}
+	}
+	if err := s.stores[archive].client.EnableVersioning(ctx, archive); err != nil {
+		return err
+	}
+	return s.startCDN(root)
+}
+
+func (s *stack) startPostgres(ctx context.Context, pooled bool) (err error) {
+	s.postgres, err = devstack.StartPostgres(ctx, filepath.Join(s.dir, "postgres"), devstack.PostgresNoFsync())
+	if err != nil {
 		return err
 	}
 	s.stops = append(s.stops, s.postgres.Stop)
 	if s.db, err = sqlx.Open("postgres", s.postgres.URL("postgres")); err != nil {
 		return err
 	}
+	const connections = 12
+	s.db.SetMaxOpenConns(connections)
+	s.db.SetMaxIdleConns(connections)
 	s.stops = append(s.stops, func() { _ = s.db.Close() })
-	if err := s.startNATS(); err != nil {
-		return err
-	}
-	store, err := s.startStorage(ctx)
+	records, err := store.Open(s.postgres.URL("postgres"), 2)
 	if err != nil {
 		return err
 	}
-	for i := range 3 {
-		if err := s.startReaper(program, i+1, store); err != nil {
-			return err
-		}
+	s.stops = append(s.stops, func() { _ = records.Close() })
+	s.operator = handlers.New(records, nil, handlers.Settings{}, nil, zerolog.Nop())
+	if _, err := s.db.ExecContext(ctx, applicationSchema); err != nil || !pooled {
+		return err
 	}
-	return retry(ctx, 2*time.Minute, func(ctx context.Context) error {
-		if _, err := s.js.Stream(ctx, eventStream); err != nil {
-			return fmt.Errorf("no Reaper process set up %s: %w", eventStream, err)
-		}
-		return s.idle(ctx)
-	})
+	if err := s.startPooler(ctx); err != nil {
+		return err
+	}
+	s.stops = append(s.stops, func() { s.pooler.Load().Stop() })
+	return nil
+}
+
+// startPooler kills the pooler that runs, if any, and starts another.
+func (s *stack) startPooler(ctx context.Context) error {
+	if old := s.pooler.Load(); old != nil {
+		old.Stop()
+	}
+	pooler, err := s.postgres.StartPgBouncer(ctx, filepath.Join(s.dir, "pgbouncer"))
+	if err == nil {
+		s.pooler.Store(pooler)
+	}
+	return err
 }
 
 func (s *stack) startNATS() (err error) {
@@ -85,9 +187,11 @@ func (s *stack) startNATS() (err error) {
 	}
 	var urls []string
 	for _, node := range s.nodes {
-		s.stops, urls = append(s.stops, node.Stop), append(urls, node.URL())
+		s.stops = append(s.stops, node.Stop)
+		urls = append(urls, node.URL())
 	}
-	conn, err := nats.Connect(strings.Join(urls, ","), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1))
+	conn, err := nats.Connect(strings.Join(urls, ","),
+		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1))
 	if err != nil {
 		return err
 	}
@@ -96,64 +200,33 @@ func (s *stack) startNATS() (err error) {
 	return err
 }
 
-func (s *stack) startStorage(ctx context.Context) (*devstack.S3, error) {
-	store, err := devstack.StartMinIO(ctx, filepath.Join(s.dir, "minio"))
+func (s *stack) startStore(ctx context.Context, buckets []string) error {
+	server, err := devstack.StartMinIO(ctx, filepath.Join(s.dir, "minio-"+buckets[0]))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.stops = append(s.stops, store.Stop)
-	if s.s3, err = store.Client(); err != nil {
-		return nil, err
+	s.stops = append(s.stops, server.Stop)
+	client, err := server.Client()
+	if err != nil {
+		return err
 	}
-	s.storage = newStorageProxy(s.s3, &s.struck)
-	s.stops = append(s.stops, s.storage.server.Close)
-	return store, store.CreateBucket(ctx, bucket)
-}
-
-func (s *stack) startReaper(program string, number int, store *devstack.S3) error {
-	r := &reaper{program: program, links: map[fault][]*link{}}
-	targets := map[fault][]string{cutPostgres: {s.postgres.URL("postgres")}, cutStorage: {s.storage.server.URL}}
-	for _, node := range s.nodes {
-		targets[cutNATS] = append(targets[cutNATS], node.URL())
-	}
-	via := map[fault][]string{}
-	for kind, urls := range targets {
-		for _, target := range urls {
-			u, err := url.Parse(target)
-			if err != nil {
-				return err
-			}
-			l, err := newLink(u.Host)
-			if err != nil {
-				return err
-			}
-			u.Host = l.listener.Addr().String()
-			s.stops, r.links[kind], via[kind] = append(s.stops, l.close), append(r.links[kind], l), append(via[kind], u.String())
+	started := &objectStore{server, client, newStorageProxy(client, &s.traps)}
+	s.stops = append(s.stops, started.proxy.server.Close)
+	for _, bucket := range buckets {
+		s.stores[bucket] = started
+		if err := server.CreateBucket(ctx, bucket); err != nil {
+			return err
 		}
 	}
-	// Nothing is inherited, so no setting of the caller's can point a process elsewhere.
-	r.env = []string{
-		"REAPER_DATABASE_URL=" + via[cutPostgres][0],
-		"REAPER_NATS_URL=" + strings.Join(via[cutNATS], ","),
-		"REAPER_NATS_REPLICAS=3",
-		"REAPER_S3_ENDPOINT=" + via[cutStorage][0],
-		"REAPER_S3_ACCESS_KEY=" + store.AccessKey,
-		"REAPER_S3_SECRET_KEY=" + store.SecretKey,
-		"REAPER_BUCKETS=" + bucket,
-		"REAPER_HTTP_LISTEN=127.0.0.1:0",
-		"REAPER_PURGE_LEASE=" + lease.String(),
-		"REAPER_RETENTION_ALLOW_SHORT=true",
-		"REAPER_RETENTION_UPLOAD_SAFETY=" + safety.String(),
-		"REAPER_RETENTION_TRANSCODE_SAFETY=" + safety.String(),
-	}
-	var err error
-	if r.log, err = os.Create(filepath.Join(s.dir, fmt.Sprintf("reaper%d.log", number))); err != nil {
-		return err
-	}
-	s.stops = append(s.stops, func() { _ = r.log.Close() })
-	if err := r.start(); err != nil {
-		return err
-	}
-	s.stops, s.reapers = append(s.stops, r.kill), append(s.reapers, r)
 	return nil
+}
+
+// versions lists every version and delete marker under a prefix.
+func (s *stack) versions(ctx context.Context, bucket, prefix string) (all []minio.ObjectInfo, err error) {
+	everything := minio.ListObjectsOptions{Prefix: prefix, Recursive: true, WithVersions: true}
+	for version := range s.stores[bucket].client.ListObjects(ctx, bucket, everything) {
+		all = append(all, version)
+		err = errors.Join(err, version.Err)
+	}
+	return all, errors.Join(err, ctx.Err())
 }

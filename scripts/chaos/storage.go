@@ -25,16 +25,19 @@ type storageProxy struct {
 	server  *httptest.Server
 	forward *httputil.ReverseProxy
 	s3      *minio.Client
-	struck  *tally
+	traps   *traps
 
-	mu      sync.Mutex
-	armed   map[fault]bool
-	deleted map[string]deletion
+	mu        sync.Mutex
+	forbidden map[string]bool
+	// hangsUntil is when the archive answers again.
+	hangsUntil time.Time
+	deleted    map[string]deletion
 }
 
 type xmlKey struct {
-	Key  string
-	Code string `xml:",omitempty"`
+	Key       string
+	VersionID string `xml:"VersionId,omitempty"`
+	Code      string `xml:",omitempty"`
 }
 
 type deleteResult struct {
@@ -43,9 +46,10 @@ type deleteResult struct {
 	Error   []xmlKey
 }
 
-func newStorageProxy(s3 *minio.Client, struck *tally) *storageProxy {
-	p := &storageProxy{forward: httputil.NewSingleHostReverseProxy(s3.EndpointURL()), s3: s3, struck: struck,
-		armed: map[fault]bool{}, deleted: map[string]deletion{}}
+func newStorageProxy(s3 *minio.Client, traps *traps) *storageProxy {
+	p := &storageProxy{forward: httputil.NewSingleHostReverseProxy(s3.EndpointURL()), s3: s3, traps: traps,
+		forbidden: map[string]bool{}, deleted: map[string]deletion{}}
+	p.forward.Transport = &http.Transport{MaxIdleConnsPerHost: 32}
 	p.server = httptest.NewServer(p)
 	return p
 }
@@ -53,26 +57,30 @@ func newStorageProxy(s3 *minio.Client, struck *tally) *storageProxy {
 // uploadName stands for a multipart upload among the keys.
 func uploadName(key string) string { return key + "?upload" }
 
-func (p *storageProxy) arm(kind fault) {
+// forbid has every request for a key refused, or ends that.
+func (p *storageProxy) forbid(key string, forbidden bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.armed[kind] = true
+	p.forbidden[key] = forbidden
 }
 
-func (p *storageProxy) disarm() {
+func (p *storageProxy) forbids(key string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	clear(p.armed)
+	return p.forbidden[key]
 }
 
-func (p *storageProxy) strikes(kind fault) bool {
+// hangFor outlasts Reaper's limit of 5 s for a request.
+const hangFor = 6 * time.Second
+
+// hang returns how much longer a bucket answers nothing.
+func (p *storageProxy) hang(bucket string) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	armed := p.armed[kind]
-	if delete(p.armed, kind); armed {
-		p.struck.add(kind)
+	if bucket == archive && p.traps.strikes(hangBucket) {
+		p.hangsUntil = time.Now().Add(hangFor)
 	}
-	return armed
+	return time.Until(p.hangsUntil)
 }
 
 func (p *storageProxy) record(key string, confirmed bool) {
@@ -88,6 +96,13 @@ func (p *storageProxy) record(key string, confirmed bool) {
 	p.deleted[key] = d
 }
 
+// deleted is what both stores were asked to delete. No key is used in two buckets.
+func (s *stack) deleted() map[string]deletion {
+	all := s.stores[media].proxy.log()
+	maps.Copy(all, s.stores[archive].proxy.log())
+	return all
+}
+
 func (p *storageProxy) log() map[string]deletion {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -99,24 +114,31 @@ func (p *storageProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	bucket, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	keys := keysToDelete(r, key, body)
+	for _, k := range keys {
+		p.record(k.Key, false)
+	}
+	if hang := p.hang(bucket); hang > 0 {
+		pause(r.Context(), hang)
+		panic(http.ErrAbortHandler)
+	}
 	// A request that has arrived is carried out, even if its sender is killed.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 	defer cancel()
 	r = r.WithContext(ctx)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
-	keys := keysToDelete(r, body)
-	for _, k := range keys {
-		p.record(k.Key, false)
-	}
 	reply := httptest.NewRecorder()
 	switch {
-	case p.strikes(throttle):
+	case p.forbids(key):
+		reply.WriteHeader(http.StatusForbidden)
+	case p.traps.strikes(throttle):
 		reply.Header().Set("Retry-After", "1")
 		reply.WriteHeader(http.StatusServiceUnavailable)
 		_, _ = reply.WriteString("<Error><Code>SlowDown</Code></Error>")
-	case r.Method == http.MethodPost && len(keys) > 0 && p.strikes(failKey):
-		_ = xml.NewEncoder(reply).Encode(p.deleteAllButFirst(ctx, keys))
+	case r.Method == http.MethodPost && len(keys) > 0 && p.traps.strikes(failKey):
+		_ = xml.NewEncoder(reply).Encode(p.deleteAllButFirst(ctx, bucket, keys))
 	default:
 		p.forward.ServeHTTP(reply, r)
 	}
@@ -130,7 +152,7 @@ func (p *storageProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, k := range result.Deleted {
 		p.record(k.Key, true)
 	}
-	if len(result.Deleted) > 0 && len(result.Error) == 0 && p.strikes(noAnswer) {
+	if len(result.Deleted) > 0 && len(result.Error) == 0 && p.traps.strikes(noAnswer) {
 		panic(http.ErrAbortHandler)
 	}
 	maps.Copy(w.Header(), reply.Header())
@@ -138,8 +160,7 @@ func (p *storageProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = reply.Body.WriteTo(w)
 }
 
-func keysToDelete(r *http.Request, body []byte) []xmlKey {
-	key := strings.TrimPrefix(r.URL.Path, "/"+bucket+"/")
+func keysToDelete(r *http.Request, key string, body []byte) []xmlKey {
 	switch {
 	case r.Method == http.MethodDelete && r.URL.Query().Has("uploadId"):
 		return []xmlKey{{Key: uploadName(key)}}
@@ -154,12 +175,12 @@ func keysToDelete(r *http.Request, body []byte) []xmlKey {
 }
 
 // deleteAllButFirst sends requests of its own, as the signature covers the batch's body.
-func (p *storageProxy) deleteAllButFirst(ctx context.Context, keys []xmlKey) (result deleteResult) {
+func (p *storageProxy) deleteAllButFirst(ctx context.Context, bucket string, keys []xmlKey) (result deleteResult) {
 	for i, k := range keys {
-		if i > 0 && p.s3.RemoveObject(ctx, bucket, k.Key, minio.RemoveObjectOptions{}) == nil {
+		if i > 0 && p.s3.RemoveObject(ctx, bucket, k.Key, minio.RemoveObjectOptions{VersionID: k.VersionID}) == nil {
 			result.Deleted = append(result.Deleted, k)
 		} else {
-			result.Error = append(result.Error, xmlKey{k.Key, "InternalError"})
+			result.Error = append(result.Error, xmlKey{k.Key, k.VersionID, "InternalError"})
 		}
 	}
 	return result

@@ -8,8 +8,8 @@ import (
 	"github.com/reaper/reaper/events"
 )
 
-// story is a few objects and the events about them. It is the workload's own
-// record: all that the checker knows of what the application meant.
+// story is what a plot did: a few objects and the events about them.
+// It is all that the checker knows of what the application meant.
 type story struct {
 	random       *rand.Rand
 	name, tenant string
@@ -50,13 +50,39 @@ type cause struct {
 // block is a hold or a snapshot. Like a cause it names events by id, and "" is none.
 type block struct{ start, end string }
 
+// phase orders a story's steps: those of one are all stored before any of the next is sent.
+type phase int
+
+const (
+	first phase = iota
+	anyTime
+	last
+)
+
 type step struct {
 	event events.Event
-	// A first step is stored before any other is sent, as a registration is.
-	// A last step is sent once all others are stored.
-	first, last bool
+	phase phase
 	// delays has one entry for each copy.
 	delays []time.Duration
+}
+
+// multipartPlaceholder stands for the id that storage will give the story's upload.
+const multipartPlaceholder = "pending"
+
+// compose returns the same story for the same seed, number and name.
+func compose(seed uint64, n int, name string, began time.Time) *story {
+	s := &story{random: rand.New(rand.NewPCG(seed, uint64(n)+1)), name: name, tenant: fmt.Sprint("t", n%3), began: began}
+	plots[n%len(plots)].write(s)
+	return s
+}
+
+func (s *story) nameUpload(multipartID string) {
+	for _, step := range s.steps {
+		if started, ok := step.event.(events.UploadStarted); ok && started.MultipartID == multipartPlaceholder {
+			started.MultipartID = multipartID
+			step.event = started
+		}
+	}
 }
 
 func (s *story) chance(percent int) bool { return s.random.IntN(100) < percent }
@@ -72,7 +98,7 @@ func (s *story) meta() events.Meta {
 }
 
 func (s *story) first(e events.Event) {
-	s.steps = append(s.steps, &step{event: e, first: true, delays: []time.Duration{0}})
+	s.steps = append(s.steps, &step{event: e, phase: first, delays: []time.Duration{0}})
 }
 
 // send adds an event, sometimes with repeats, and returns its id.
@@ -81,12 +107,12 @@ func (s *story) send(delay time.Duration, e events.Event) string {
 	for len(delays) < 3 && s.chance(25) {
 		delays = append(delays, delay+s.between(0, 4*time.Second))
 	}
-	s.steps = append(s.steps, &step{event: e, delays: delays})
+	s.steps = append(s.steps, &step{event: e, phase: anyTime, delays: delays})
 	return e.Metadata().ID
 }
 
 func (s *story) last(e events.Event) string {
-	s.steps = append(s.steps, &step{event: e, last: true, delays: []time.Duration{s.between(0, 2*time.Second)}})
+	s.steps = append(s.steps, &step{event: e, phase: last, delays: []time.Duration{s.between(0, 2*time.Second)}})
 	return e.Metadata().ID
 }
 

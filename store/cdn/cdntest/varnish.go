@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -29,40 +30,37 @@ var (
 	listening = regexp.MustCompile(`\b127\.0\.0\.1 (\d+)$`)
 )
 
-// Varnish is a cache on loopback. It ends with its test.
-type Varnish struct {
+// Cache is a Varnish on loopback.
+type Cache struct {
 	URL string
 
-	t testing.TB
+	cmd      *exec.Cmd
+	commands io.WriteCloser
+	output   io.Reader
 }
 
-// Start puts a cache in front of the origin's URL, configured by the VCL in the page at manual.
-// If varnishd is missing, the test fails.
-func Start(t testing.TB, manual, origin string) *Varnish {
-	t.Helper()
-	v := &Varnish{t: t}
-	dir := t.TempDir()
+// Run puts a cache in front of the origin's URL, with its files in dir. The VCL is that in the page at manual.
+func Run(dir, manual, origin string) (*Cache, error) {
 	vcl := filepath.Join(dir, "manual.vcl")
-	v.must(os.WriteFile(vcl, []byte(v.vcl(manual, origin)), 0o600))
-
+	if err := writeVCL(vcl, manual, origin); err != nil {
+		return nil, err
+	}
 	// Debian keeps it off an ordinary user's PATH.
 	onPath, _ := exec.LookPath("varnishd")
-	// With -d it takes commands on standard input and ends when that closes, so it cannot outlive the test binary.
+	// With -d it takes commands on standard input and ends when that closes, so it cannot outlive its caller.
 	cmd := exec.Command(cmp.Or(onPath, "/usr/sbin/varnishd"), "-d", "-j", "none", "-T", "none", "-a", "127.0.0.1:0",
-		"-n", filepath.Join(dir, "work"), "-f", vcl, "-s", "malloc,16m", "-l", "2m", "-p", "thread_pools=1", "-p", "thread_pool_min=20")
-	commands, err := cmd.StdinPipe()
-	v.must(err)
-	output, err := cmd.StdoutPipe()
-	v.must(err)
+		"-n", filepath.Join(dir, "work"), "-f", vcl, "-s", "malloc,16m", "-l", "2m",
+		"-p", "thread_pools=1", "-p", "thread_pool_min=20")
+	commands, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr); err != nil {
+		return nil, err
+	}
 	cmd.Stderr = cmd.Stdout
 	if err := cmd.Start(); err != nil {
-		t.Fatalf("%v; run scripts/test.sh, which installs Varnish, or put varnishd on the PATH", err)
+		return nil, fmt.Errorf("%w; run scripts/test.sh, which installs Varnish, or put varnishd on the PATH", err)
 	}
-	t.Cleanup(func() {
-		_ = commands.Close()
-		_, _ = io.Copy(io.Discard, output)
-		_ = cmd.Wait() // It reports the closed input as a failure.
-	})
+	c := &Cache{cmd: cmd, commands: commands, output: output}
 	giveUp := time.AfterFunc(time.Minute, func() { _ = commands.Close() })
 	defer giveUp.Stop()
 
@@ -70,48 +68,81 @@ func Start(t testing.TB, manual, origin string) *Varnish {
 	var said []string
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if port := listening.FindStringSubmatch(lines.Text()); port != nil {
-			v.URL = "http://127.0.0.1:" + port[1]
-			return v
+			c.URL = "http://127.0.0.1:" + port[1]
+			return c, nil
 		}
 		said = append(said, lines.Text())
 	}
-	t.Fatalf("varnishd did not start:\n%s", strings.Join(said, "\n"))
-	return nil
+	c.Stop()
+	return nil, fmt.Errorf("varnishd did not start:\n%s", strings.Join(said, "\n"))
 }
 
-func (v *Varnish) vcl(manual, origin string) string {
-	v.t.Helper()
-	page, err := os.ReadFile(manual)
-	v.must(err)
-	u, err := url.Parse(origin)
-	v.must(err)
+func writeVCL(name, manual, origin string) error {
+	page, readErr := os.ReadFile(manual)
+	u, parseErr := url.Parse(origin)
+	if err := errors.Join(readErr, parseErr, os.MkdirAll(filepath.Dir(name), 0o700)); err != nil {
+		return err
+	}
 	const backend = `.host = "minio"; .port = "9000";`
 	block := vclBlock.FindStringSubmatch(string(page))
 	if block == nil || !strings.Contains(block[1], backend) {
-		v.t.Fatalf("%s has no vcl block with the backend %s", manual, backend)
+		return fmt.Errorf("%s has no vcl block with the backend %s", manual, backend)
 	}
-	return strings.Replace(block[1], backend, fmt.Sprintf(".host = %q; .port = %q;", u.Hostname(), u.Port()), 1)
+	vcl := strings.Replace(block[1], backend, fmt.Sprintf(".host = %q; .port = %q;", u.Hostname(), u.Port()), 1)
+	return os.WriteFile(name, []byte(vcl), 0o600)
 }
 
-// Get asks for an escaped path as a visitor of host does, and returns the status.
-func (v *Varnish) Get(host, path string) int {
-	v.t.Helper()
-	ctx, cancel := context.WithTimeout(v.t.Context(), time.Minute)
+// Stop ends the cache.
+func (c *Cache) Stop() {
+	_ = c.commands.Close()
+	_, _ = io.Copy(io.Discard, c.output)
+	_ = c.cmd.Wait() // It reports the closed input as a failure.
+}
+
+// Visit asks for an escaped path as a visitor of host does, and returns the status.
+func (c *Cache) Visit(ctx context.Context, host, path string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, v.URL+path, nil)
-	v.must(err)
-	request.Host, request.Close = host, true
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+path, nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Host = host
+	request.Close = true
 	response, err := http.DefaultClient.Do(request)
-	v.must(err)
+	if err != nil {
+		return 0, err
+	}
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
-	v.must(err)
-	return response.StatusCode
+	return response.StatusCode, err
 }
 
-func (v *Varnish) must(err error) {
+// Varnish is a Cache that ends with its test.
+type Varnish struct {
+	URL string
+
+	cache *Cache
+	t     testing.TB
+}
+
+// Start is Run for a test. If varnishd is missing, the test fails.
+func Start(t testing.TB, manual, origin string) *Varnish {
+	t.Helper()
+	cache, err := Run(t.TempDir(), manual, origin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cache.Stop)
+	return &Varnish{URL: cache.URL, cache: cache, t: t}
+}
+
+// Get is Visit for a test.
+func (v *Varnish) Get(host, path string) int {
 	v.t.Helper()
+	status, err := v.cache.Visit(v.t.Context(), host, path)
 	if err != nil {
 		v.t.Fatal(err)
 	}
+	return status
 }
