@@ -17,8 +17,8 @@ const (
 )
 
 // batches lets a batch give up its worker, so that another can start. A slow batch does so that
-// it holds up no other. While batches are quick each does so at once, so that some commit while
-// others wait for storage. Otherwise more batches would only queue there, and their evidence go stale.
+// it holds up no other. And for each quick batch a later one does so at once, so that some commit while
+// others wait for storage. Where batches take longer, more would only queue until their evidence went stale.
 type batches struct {
 	// group waits for every batch, and gets its error.
 	group *errgroup.Group
@@ -28,8 +28,9 @@ type batches struct {
 	overlap bool
 
 	mu sync.Mutex
-	// quickAt is when the last batch ended, if it was quick.
-	quickAt time.Time
+	// earned is how many batches may give up their workers at once, and endedAt when the last batch ended.
+	earned  int
+	endedAt time.Time
 }
 
 func newBatches(group *errgroup.Group, overlap bool) *batches {
@@ -65,7 +66,8 @@ func (b *batches) run(batch func() error) {
 func (b *batches) timeWithWorker() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.overlap && time.Since(b.quickAt) < quickBatch {
+	if b.overlap && b.earned > 0 && time.Since(b.endedAt) < quickBatch {
+		b.earned--
 		return 0
 	}
 	return slowAfter
@@ -74,8 +76,9 @@ func (b *batches) timeWithWorker() time.Duration {
 func (b *batches) noteEnd(began time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.quickAt = time.Time{}
-	if time.Since(began) < quickBatch {
-		b.quickAt = time.Now()
+	b.endedAt = time.Now()
+	b.earned = min(b.earned+1, maxDetached)
+	if b.endedAt.Sub(began) >= quickBatch {
+		b.earned = 0
 	}
 }

@@ -86,6 +86,9 @@ func TestBatchesOverlapOnlyJustAfterAQuickOne(t *testing.T) {
 			held(running, c.before, nil)
 			time.Sleep(c.idle)
 			got := held(running, time.Second, nil)
+			if next := held(running, time.Millisecond, nil); got == 0 && next == 0 {
+				t.Errorf("%s, two batches gave up their workers at once", name)
+			}
 			if err := group.Wait(); err != nil || got != c.want {
 				t.Errorf("%s, a batch kept its worker for %s, want %s; the error is %v", name, got, c.want, err)
 			}
