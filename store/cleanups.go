@@ -136,12 +136,16 @@ func (tx *Tx) InsertCleanups(ctx context.Context, cleanups []*Cleanup) error {
 
 // UpdateCleanups stores cleanups that this transaction has locked.
 func (tx *Tx) UpdateCleanups(ctx context.Context, cleanups []*Cleanup) error {
-	return storedCleanupFields.write(ctx, tx.Reader, `
+	err := storedCleanupFields.write(ctx, tx.Reader, `
 		UPDATE reaper.cleanups c SET project_id = n.project_id, weight = n.weight, bytes = n.bytes, deadline = n.deadline, due_at = n.due_at,
 			sent_at = NULL, reason = n.reason, detail = n.detail, wake = n.wake, attempts = n.attempts, token = n.token,
 			lease_until = n.lease_until, tombstones = n.tombstones, plan = coalesce(n.plan, c.plan), progress = n.progress
 		FROM `+storedCleanupFields.rows()+`
 		WHERE c.id = n.id`, cleanups)
+	if err != nil {
+		return err
+	}
+	return tx.addClaims(ctx, cleanups)
 }
 
 // DeleteCleanups removes cleanups that finished or were cancelled.

@@ -51,8 +51,12 @@ func (p Plan) Tombstones() []int64 {
 
 // Purging returns those of the names that a claimed cleanup is deleting.
 func (r Reader) Purging(ctx context.Context, names []int64) ([]int64, error) {
-	return all[int64](ctx, r, `SELECT name FROM (SELECT DISTINCT unnest($1::bigint[]) AS name OFFSET 0) wanted
-		WHERE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name]) > 0`, bigints(names))
+	// The claims are unnested once, since a sweep may ask about a thousand names.
+	return all[int64](ctx, r, `WITH claimed AS MATERIALIZED (SELECT unnest(names) AS name FROM reaper.claims)
+		SELECT name FROM (SELECT DISTINCT unnest($1::bigint[]) AS name OFFSET 0) wanted
+		WHERE CASE WHEN name IN (SELECT name FROM claimed) THEN (SELECT count(*) FROM reaper.tombstoned(ARRAY[name]))
+			ELSE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name] AND token IS NULL) END > 0`,
+		bigints(names))
 }
 
 // Linger keeps tombstones for 15 minutes more, as a delete may still arrive.
@@ -64,9 +68,12 @@ func (tx *Tx) Linger(ctx context.Context, names []int64) error {
 	return err
 }
 
-// ForgetLapsed removes a step's worth of old pins and tombstones. A pin stays a
-// day past its end, for a purge that began before then.
+// ForgetLapsed removes the claims that were taken over, and a step's worth of old pins and tombstones.
+// A pin stays a day past its end, for a purge that began before then.
 func (db *DB) ForgetLapsed(ctx context.Context) error {
+	if err := db.ForgetClaims(ctx, ""); err != nil {
+		return err
+	}
 	_, err := db.exec(ctx, `
 		WITH pins AS (DELETE FROM reaper.pins WHERE ctid = ANY (ARRAY(
 			SELECT ctid FROM reaper.pins WHERE until < now() - interval '1d' LIMIT $1 FOR UPDATE SKIP LOCKED)))

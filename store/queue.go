@@ -119,7 +119,7 @@ func (tx *Tx) NextReady(ctx context.Context, after string, limit int) ([]Ready, 
 func (tx *Tx) MarkSent(ctx context.Context, ids []int64, lease time.Duration) ([]int64, error) {
 	return all[int64](ctx, tx.Reader, `
 		UPDATE reaper.cleanups SET sent_at = clock_timestamp(), due_at = now() + $2 * interval '2s'
-		WHERE id = ANY (ARRAY(SELECT id FROM reaper.cleanups WHERE id = ANY ($1::bigint[]) AND coalesce(due_at, 'infinity') = 'infinity'
-			FOR UPDATE SKIP LOCKED))
+		WHERE ctid = ANY (ARRAY(SELECT ctid FROM reaper.cleanups
+			WHERE id = ANY ($1::bigint[]) AND coalesce(due_at, 'infinity') = 'infinity' FOR UPDATE SKIP LOCKED))
 		RETURNING id`, bigints(ids), lease.Seconds())
 }

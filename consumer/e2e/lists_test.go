@@ -114,7 +114,8 @@ func TestTheMigrationFindsWhatEarlierPurgesKeptAndFreed(t *testing.T) {
 	const freed = `SELECT sum(measured_bytes), sum(declared_bytes) FROM reaper.reclaimed`
 	before := w.text(freed)
 	p.stop()
-	w.db.MustExec(`DROP TABLE reaper.outcomes, reaper.reclaimed; ALTER TABLE reaper.items DROP has_outcomes;
+	w.db.MustExec(`DROP TABLE reaper.outcomes, reaper.reclaimed, reaper.claims; DROP FUNCTION reaper.tombstoned;
+		ALTER TABLE reaper.items DROP has_outcomes;
 		DELETE FROM reaper.migrations WHERE version_id >= 12`)
 
 	p = w.start()

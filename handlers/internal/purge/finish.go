@@ -94,7 +94,10 @@ func (r *run) finishIn(ctx context.Context, tx *store.Tx, jobs []*job) (map[*job
 			ended[j] = j.complete(l, e, kept)
 		}
 	}
-	return ended, l.Commit(ctx)
+	if err := l.Commit(ctx); err != nil {
+		return nil, err
+	}
+	return ended, tx.ForgetClaims(ctx, r.token)
 }
 
 // stayOpen records why a cleanup is not done. One that only ran out of time is ready again at once.

@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"net/http"
+	"sync"
+	"testing"
+
+	"github.com/reaper/reaper/store"
+)
+
+// While a cleanup has a token, a pin finds its tombstones through reaper.claims alone.
+func TestPinIsRefusedWhileADeleteIsInFlight(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.bucket.Put("t1/x/a")
+	arrived, release := make(chan struct{}), make(chan struct{})
+	noteArrival, letGo := sync.OnceFunc(func() { close(arrived) }), sync.OnceFunc(func() { close(release) })
+	defer letGo()
+	w.inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isDelete(r) {
+			noteArrival()
+			<-release
+		}
+		next.ServeHTTP(rw, r)
+	})
+	w.publish("file.deleted", `"file_id":"a","key":"t1/x/a"`)
+	w.awaitRows("1", `SELECT count(*) FROM reaper.claims`)
+	<-arrived
+
+	db, err := store.Open(w.cfg.Database.URL, 1)
+	w.must(err)
+	defer db.Close()
+	w.must(db.ForgetLapsed(t.Context()))
+	for key, want := range map[string]string{"t1/x/a": "false", "t1/x/": "false", "t1/x/b": "true"} {
+		w.want(want, pinOf, w.bucket.Name, key, "1ms")
+	}
+	going := store.Place{Bucket: w.bucket.Name, Key: "t1/x/a"}.Name()
+	purging, err := db.Purging(t.Context(), []int64{going, going + 1})
+	w.must(err)
+	if len(purging) != 1 || purging[0] != going {
+		t.Errorf("being purged: %v, want only %d", purging, going)
+	}
+
+	letGo()
+	w.awaitStatus("a", "purged")
+	w.want("0", `SELECT count(*) FROM reaper.claims`)
+	w.want("true", pinOf, w.bucket.Name, "t1/x/a", "1ms")
+}
