@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"strings"
 )
 
 // Role says what an artifact is to its item.
@@ -57,18 +58,19 @@ func (a Artifact) IsPrimary() bool { return a.Role == Primary || a.Role == Witne
 // Name is not a text but the hash under which references to a place are stored. A collision
 // can only keep bytes. The SQL function reaper.name computes the same value.
 func (p Place) Name() int64 {
-	text := p.Bucket + "/" + p.Key
+	var room [256]byte // keeps the usual key off the heap
+	text := append(append(append(room[:0], p.Bucket...), '/'), p.Key...)
 	if p.Prefix {
-		text += "/"
+		text = append(text, '/')
 	}
-	sum := sha256.Sum256([]byte(text))
+	sum := sha256.Sum256(text)
 	return int64(binary.BigEndian.Uint64(sum[:]))
 }
 
 // Covering returns the place and every folder above it: a reference to any of
 // them is a reference to the place.
 func (p Place) Covering() []Place {
-	places := []Place{p}
+	places := append(make([]Place, 0, 1+strings.Count(p.Key, "/")), p)
 	for i := range len(p.Key) {
 		if folder := (Place{p.Bucket, p.Key[:i+1], true}); p.Key[i] == '/' && folder != p {
 			places = append(places, folder)

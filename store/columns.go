@@ -88,6 +88,17 @@ func numberColumn[T any](name string, value func(T) int64) column[T] {
 	return column[T]{name: name, sent: sqlBigint, add: func(a *array, row T) { a.number(value(row)) }}
 }
 
+// amountColumn stores zero as NULL, which takes no room.
+func amountColumn[T any](name string, value func(T) int64) column[T] {
+	return column[T]{name: name, sent: sqlBigint, add: func(a *array, row T) {
+		if amount := value(row); amount != 0 {
+			a.number(amount)
+		} else {
+			a.null()
+		}
+	}}
+}
+
 func flagColumn[T any](name string, value func(T) bool) column[T] {
 	return column[T]{name: name, sent: sqlBoolean, add: func(a *array, row T) { a.flag(value(row)) }}
 }

@@ -44,14 +44,20 @@ var recordColumn = jsonColumn("record", sqlJSON, func(i itemRow) *Record { retur
 var stateFields = columns[itemRow]{
 	textColumn("status", func(i itemRow) string { return string(i.Status) }),
 	textColumn("project_id", func(i itemRow) string { return i.ProjectID }),
-	textColumn("file_id", func(i itemRow) string { return i.FileID }),
+	{name: "file_id", sent: sqlText, add: func(a *array, i itemRow) {
+		if i.FileID == i.Name && i.Name != "" {
+			a.null()
+		} else {
+			a.text(i.FileID)
+		}
+	}},
 	timeColumn("deleted_at", func(i itemRow) time.Time { return i.DeletedAt }),
 	timeColumn("purge_after", func(i itemRow) time.Time { return i.PurgeAfter }),
 	timeColumn("purged_at", func(i itemRow) time.Time { return i.PurgedAt }),
 	timeColumn("shares_from", func(i itemRow) time.Time { return i.SharesFrom }),
-	numberColumn("used", func(i itemRow) int64 { return i.Used }),
-	numberColumn("reserved", func(i itemRow) int64 { return i.Reserved }),
-	numberColumn("trashed", func(i itemRow) int64 { return i.Trashed }),
+	amountColumn("used", func(i itemRow) int64 { return i.Used }),
+	amountColumn("reserved", func(i itemRow) int64 { return i.Reserved }),
+	amountColumn("trashed", func(i itemRow) int64 { return i.Trashed }),
 	flagColumn("remains", func(i itemRow) bool { return i.Remains }),
 	flagColumn("has_outcomes", func(i itemRow) bool { return i.HasOutcomes }),
 	namesColumn("protects", func(i itemRow) []int64 { return i.Protects }),
@@ -64,16 +70,16 @@ var stateFields = columns[itemRow]{
 	}},
 	{name: "packed", sent: sqlBytea, add: func(a *array, i itemRow) {
 		if i.packs {
-			a.element(func() { a.bytes = i.Record.appendPacked(a.bytes) })
+			a.element(func() { a.bytes = i.Record.appendPacked(a.bytes, i.Name) })
 		} else {
 			a.null()
 		}
 	}},
 	timeColumn("last_event_at", func(i itemRow) time.Time {
-		if !i.packs {
-			return time.Time{}
+		if last := i.Record.lastEventAt(); !i.PurgedAt.IsZero() && last.After(i.PurgedAt) {
+			return last
 		}
-		return i.Record.lastEventAt()
+		return time.Time{}
 	}),
 	jsonColumn("purges", sqlJSON, func(i itemRow) *Purges {
 		return onlyIf(len(i.Record.Purges) > 0 && i.purge == nil, &i.Record.Purges)
@@ -84,13 +90,12 @@ var stateFields = columns[itemRow]{
 		}
 		return i.purge.ClaimedAt
 	}),
-	{name: "objects", sent: sqlBigint, add: func(a *array, i itemRow) {
+	amountColumn("objects", func(i itemRow) int64 {
 		if i.purge == nil {
-			a.null()
-		} else {
-			a.number(i.purge.Objects)
+			return 0
 		}
-	}},
+		return i.purge.Objects
+	}),
 }
 
 var newItemFields = append(columns[itemRow]{
@@ -103,8 +108,9 @@ var storedItemFields = append(columns[itemRow]{
 	numberColumn("id", func(i itemRow) int64 { return i.ID }),
 }, stateFields...)
 
-const itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, i.file_id,
-	i.deleted_at, i.purge_after, i.purged_at, i.shares_from, i.used, i.reserved, i.trashed,
+const itemColumns = `i.id, i.tenant_id, i.kind, i.name, i.status, i.project_id, coalesce(i.file_id, i.name),
+	i.deleted_at, i.purge_after, i.purged_at, i.shares_from,
+	coalesce(i.used, 0), coalesce(i.reserved, 0), coalesce(i.trashed, 0),
 	i.remains, i.has_outcomes, i.protects, i.record, i.packed, i.purges, i.claimed_at, coalesce(i.objects, 0)`
 
 // items runs a query that selects itemColumns.
@@ -126,7 +132,7 @@ func (r Reader) items(ctx context.Context, query string, args ...any) ([]*Item, 
 			return nil, err
 		}
 		if packed != nil {
-			err = i.Record.unpack(packed)
+			err = i.Record.unpack(packed, i.Name)
 		} else {
 			err = i.Record.Scan([]byte(record))
 		}

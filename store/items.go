@@ -97,30 +97,43 @@ var refFields = columns[Ref]{
 	textColumn("name", func(r Ref) string { return r.Name }),
 }
 
-var itemsByRef = `SELECT ` + itemColumns + ` FROM reaper.items i WHERE i.id = ANY (ARRAY(
-	SELECT (SELECT id FROM reaper.items x WHERE (x.tenant_id, x.kind, x.name) = (n.tenant_id, n.kind, n.name))
-	FROM ` + refFields.rows() + `))
-	ORDER BY i.id`
+// itemsByRef reads the items one by one in the order given, so it also locks them in that order.
+func itemsByRef(locking string) string {
+	return `SELECT i.* FROM ` + refFields.rows() + `, LATERAL (SELECT ` + itemColumns + ` FROM reaper.items i
+		WHERE (i.tenant_id, i.kind, i.name) = (n.tenant_id, n.kind, n.name) OFFSET 0 ` + locking + `) i`
+}
+
+var readItems, lockItems = itemsByRef(""), itemsByRef("FOR UPDATE")
+
+// compareRefs is the order in which transactions lock and add items.
+func compareRefs(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
 
 // Items reads those of the items that exist.
 func (r Reader) Items(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return r.itemsOf(ctx, itemsByRef, refs)
+	return r.itemsOf(ctx, readItems, refs)
 }
 
 // LockItems reads and locks those of the items that exist.
 func (tx *Tx) LockItems(ctx context.Context, refs []Ref) ([]*Item, error) {
-	return tx.itemsOf(ctx, itemsByRef+` FOR UPDATE`, refs)
+	return tx.itemsOf(ctx, lockItems, refs)
 }
 
+// itemsOf returns each item once, in the order of the ids.
 func (r Reader) itemsOf(ctx context.Context, query string, refs []Ref) ([]*Item, error) {
 	if len(refs) == 0 {
 		return nil, nil
 	}
-	args, err := refFields.args(refs)
+	sorted := slices.Clone(refs)
+	slices.SortFunc(sorted, compareRefs)
+	args, err := refFields.args(slices.Compact(sorted))
 	if err != nil {
 		return nil, err
 	}
-	return r.items(ctx, query, args...)
+	items, err := r.items(ctx, query, args...)
+	slices.SortFunc(items, func(a, b *Item) int { return cmp.Compare(a.ID, b.ID) })
+	return items, err
 }
 
 // LargeItems returns the size in bytes of those of the items whose record is large. It reads no record.
@@ -161,11 +174,8 @@ func (tx *Tx) InsertItems(ctx context.Context, items []*Item) error {
 		ID int64 `db:"id"`
 		Ref
 	}
-	// Transactions that add the same items wait for each other in one order.
 	sorted := slices.Clone(items)
-	slices.SortFunc(sorted, func(a, b *Item) int {
-		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(sorted, func(a, b *Item) int { return compareRefs(a.Ref, b.Ref) })
 	rows, err := overColumns[row](ctx, tx.Reader, insertItems, newItemFields, rowsOf(sorted))
 	if err != nil {
 		return err
@@ -188,8 +198,7 @@ var updateItems = `UPDATE reaper.items i SET status = n.status, project_id = n.p
 		shares_from = n.shares_from, used = n.used, reserved = n.reserved, trashed = n.trashed,
 		remains = n.remains, has_outcomes = n.has_outcomes, protects = n.protects,
 		record = coalesce(n.record, i.record), packed = CASE WHEN n.record IS NULL THEN i.packed ELSE n.packed END,
-		last_event_at = CASE WHEN n.record IS NULL THEN i.last_event_at ELSE n.last_event_at END,
-		purges = n.purges, claimed_at = n.claimed_at, objects = n.objects,
+		last_event_at = n.last_event_at, purges = n.purges, claimed_at = n.claimed_at, objects = n.objects,
 		large_bytes = coalesce(` + largeBytes + `, i.large_bytes)
 	FROM ` + storedItemFields.rows() + ` WHERE i.id = n.id`
 

@@ -45,16 +45,16 @@ func packFact(p *packer, f *Fact) {
 	p.flag(&f.Erase)
 	p.flag(&f.Shares)
 	p.flag(&f.Unowned)
-	packNumber(p, &f.Quiet)
+	p.duration(&f.Quiet)
 	p.text(&f.Trace)
 	p.text(&f.Object)
 	p.text(&f.Deletion)
 	p.time(&f.WrittenBefore)
 	p.text(&f.Part)
-	packNumber(p, &f.DefaultGrace)
-	packNumber(p, &f.MinGrace)
-	packNumber(p, &f.Safety)
-	packNumber(p, &f.UploadSafety)
+	p.duration(&f.DefaultGrace)
+	p.duration(&f.MinGrace)
+	p.duration(&f.Safety)
+	p.duration(&f.UploadSafety)
 	packNumber(p, &f.Rules)
 }
 
@@ -84,18 +84,18 @@ func packTold(p *packer, told *string) {
 	}
 }
 
-// usualTexts is how many distinct texts to make room for.
-const usualTexts = 12
+// firstTexts has the item's name, which most of its facts repeat, and room for the usual number of others.
+func firstTexts(name string) []string { return append(make([]string, 0, 12), name) }
 
-// appendPacked appends all of the record but its purges.
-func (r *Record) appendPacked(to []byte) []byte {
-	p := packer{bytes: to, texts: make([]string, 0, usualTexts)}
+// appendPacked appends all but the purges of the record of the item with this name.
+func (r *Record) appendPacked(to []byte, name string) []byte {
+	p := packer{bytes: to, texts: firstTexts(name)}
 	packRecord(&p, r)
 	return p.bytes
 }
 
-func (r *Record) unpack(packed []byte) error {
-	p := packer{reading: true, bytes: packed, texts: make([]string, 0, usualTexts)}
+func (r *Record) unpack(packed []byte, name string) error {
+	p := packer{reading: true, bytes: packed, texts: firstTexts(name)}
 	packRecord(&p, r)
 	if len(p.bytes) > 0 {
 		return errDamaged

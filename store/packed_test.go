@@ -54,7 +54,7 @@ func TestPackedRecordReadsAsItWasWritten(t *testing.T) {
 		for range 200 {
 			var written, read Record
 			fill(t, random, chance, reflect.ValueOf(&written).Elem())
-			if err := read.unpack(written.appendPacked(nil)); err != nil || !reflect.DeepEqual(read, written) {
+			if err := read.unpack(written.appendPacked(nil, "f"), "f"); err != nil || !reflect.DeepEqual(read, written) {
 				t.Fatalf("wrote %+v\nread  %+v\nerror %v", written, read, err)
 			}
 		}
@@ -73,25 +73,25 @@ func deletedFile() Record {
 	}}}
 }
 
-const deletedFilePacked = "010201000268020f05cad6b9950d0c06ccd6b9950d0c080002660c0401000a6d6564696102000874" +
-	"312f66040100012302080a2d686c732f030403000d0a1300141f8080c58bc6d10121040003020113021f0000"
+const deletedFilePacked = "010201000268020f05cad6b9950d0c06020c081f0c0401000a6d6564696102000874312f66040100" +
+	"012302080a2d686c732f030403000d0a1300141fa038002104000302011302210000"
 
 func TestPackedFormatStaysAsItIsStored(t *testing.T) {
 	record := deletedFile()
-	if got := hex.EncodeToString(record.appendPacked(nil)); got != deletedFilePacked {
+	if got := hex.EncodeToString(record.appendPacked(nil, "f")); got != deletedFilePacked {
 		t.Errorf("stored records would be misread: the packed form is now %s", got)
 	}
 }
 
 func TestDamagedPackedRecordIsAnError(t *testing.T) {
 	record := deletedFile()
-	packed := record.appendPacked(nil)
+	packed := record.appendPacked(nil, "f")
 	damaged := map[string][]byte{
-		"more after the end":  append(record.appendPacked(nil), 0),
+		"more after the end":  append(record.appendPacked(nil, "f"), 0),
 		"an unknown field":    {1, 2, 120, 0, 0},
 		"a count too large":   {1, 0xfe, 0xff, 0xff, 0xff, 0x7f, 0},
 		"an unknown text":     {1, 2, 1, 0x7f, 0, 0},
-		"too much is shared":  {1, 2, 1, 2, 0, 0, 0},
+		"too much is shared":  {1, 2, 1, 4, 0, 0, 0},
 		"a negative length":   {1, 2, 1, 0, 1, 0, 0},
 		"a length too large":  {1, 2, 1, 0, 100, 0, 0},
 		"fields out of order": {3, 0, 1, 0, 0},
@@ -100,7 +100,7 @@ func TestDamagedPackedRecordIsAnError(t *testing.T) {
 		damaged[fmt.Sprint("cut to ", length)] = packed[:length]
 	}
 	for name, bytes := range damaged {
-		if err := new(Record).unpack(bytes); err == nil {
+		if err := new(Record).unpack(bytes, "f"); err == nil {
 			t.Errorf("%s: no error", name)
 		}
 	}

@@ -20,6 +20,8 @@ type packer struct {
 	bytes []byte
 	// texts are those that have occurred, besides commonTexts.
 	texts []string
+	// seconds is the Unix time of the latest time.
+	seconds int64
 	// field is the number of the latest field of the struct in hand.
 	field byte
 	err   error
@@ -103,15 +105,27 @@ func packOptional[N ~int64](p *packer, value **N) {
 	}
 }
 
-// time keeps the nanoseconds, and reads as UTC.
+// duration leaves out the nanoseconds of whole seconds.
+func (p *packer) duration(value *time.Duration) {
+	if !p.has(*value != 0) {
+		return
+	}
+	seconds := p.varint(int64(*value / time.Second))
+	nanoseconds := p.varint(int64(*value % time.Second))
+	if p.reading {
+		*value = time.Duration(seconds)*time.Second + time.Duration(nanoseconds)
+	}
+}
+
+// time counts its seconds from the time before. It keeps the nanoseconds, and reads as UTC.
 func (p *packer) time(value *time.Time) {
 	if !p.has(!value.IsZero()) {
 		return
 	}
-	seconds := p.varint(value.Unix())
+	p.seconds += p.varint(value.Unix() - p.seconds)
 	nanoseconds := p.varint(int64(value.Nanosecond()))
 	if p.reading {
-		*value = time.Unix(seconds, nanoseconds).UTC()
+		*value = time.Unix(p.seconds, nanoseconds).UTC()
 	}
 }
 
