@@ -28,7 +28,7 @@ func noSources(context.Context, string, string, map[string][]string, []byte) ([]
 
 // readAll hands the messages' effects to apply, a bounded number at a time.
 func (h *Handlers) readAll(ctx context.Context, messages []Message, apply func([]effect) error) error {
-	var effects []effect
+	effects := make([]effect, 0, min(len(messages), effectsAtOnce))
 	mapped := 0
 	for _, m := range messages {
 		yielded, err := h.effectsOf(ctx, m)

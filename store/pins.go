@@ -31,7 +31,7 @@ func (r Reader) Pins(ctx context.Context, names []int64, since time.Time) ([]Pin
 // Tombstones are the names that refuse a pin while a plan is being purged: its
 // places, and a mark on each folder above them for a pin of the whole folder.
 func (p Plan) Tombstones() []int64 {
-	var names []int64
+	names := make([]int64, 0, 2*len(p.Artifacts))
 	marked := map[Place]bool{}
 	for _, a := range p.Artifacts {
 		if !a.Deletable() {

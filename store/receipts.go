@@ -19,7 +19,7 @@ type Outgoing struct {
 // QueueReceipts stores receipts for the relay, as lines of "subject id JSON"
 // in rows of about passBytes.
 func (tx *Tx) QueueReceipts(ctx context.Context, receipts []events.Receipt) error {
-	batch := make([]byte, 0, min(512*len(receipts), passBytes))
+	batch := make([]byte, 0, min(640*len(receipts), passBytes))
 	for i, r := range receipts {
 		body, err := r.MarshalJSON()
 		if err != nil {

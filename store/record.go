@@ -102,17 +102,22 @@ func (f *Fact) TextBytes() int {
 
 func (a Artifact) textBytes() int { return storedBytes(a.Bucket, a.Key, a.UploadID) }
 
+// escapeBytes is how many bytes JSON adds to each one.
+var escapeBytes = func() (added [256]uint8) {
+	for control := range ' ' {
+		added[control] = uint8(len(`u0000`))
+	}
+	added['"'], added['\\'] = 1, 1
+	return added
+}()
+
 // storedBytes is the most that the texts take in JSON, where a control character needs six bytes.
 func storedBytes(texts ...string) int {
 	size := 0
 	for _, text := range texts {
 		size += len(text)
 		for i := range len(text) {
-			if text[i] < ' ' {
-				size += len(`u0000`)
-			} else if text[i] == '"' || text[i] == '\\' {
-				size++
-			}
+			size += int(escapeBytes[text[i]])
 		}
 	}
 	return size

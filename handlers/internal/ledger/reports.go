@@ -77,7 +77,7 @@ func (l *Ledger) saveReports(ctx context.Context) error {
 	if err := l.countRevoked(ctx); err != nil {
 		return err
 	}
-	var receipts []events.Receipt
+	receipts := make([]events.Receipt, 0, len(l.reports))
 	audit := make([]store.Entry, len(l.reports))
 	for i, r := range l.reports {
 		audit[i] = store.Entry{Action: r.action, Tenant: r.entry.Tenant, EventID: r.data.EventID,
