@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -16,7 +17,7 @@ func (s *stack) drain(ctx context.Context, limit time.Duration, holdings []*hold
 	return retry(ctx, limit, func(ctx context.Context) error {
 		// A process that was killed while it purged the CDN leaves a lease of two minutes, which is not sat out.
 		_, err := s.db.ExecContext(ctx, `UPDATE reaper.cdn_purges SET due_at = now() WHERE due_at > now() + '1 minute'`)
-		if err := errors.Join(err, s.idle(ctx), s.allGone(holdings)); err != nil {
+		if err := errors.Join(err, s.idle(ctx), s.allGone(ctx, holdings)); err != nil {
 			quiet = 0
 			return err
 		}
@@ -28,15 +29,24 @@ func (s *stack) drain(ctx context.Context, limit time.Duration, holdings []*hold
 	})
 }
 
-// allGone waits out the backoff with which a query is asked again.
-func (s *stack) allGone(holdings []*holding) error {
+func (s *stack) allGone(ctx context.Context, holdings []*holding) (err error) {
 	deleted := s.deleted()
 	for _, h := range holdings {
 		if h.fate == givenUp && deleted[h.key].done.IsZero() {
-			return fmt.Errorf("%s is not deleted", h.key)
+			tenant, _, _ := strings.Cut(h.key, "/")
+			err = errors.Join(err, fmt.Errorf("%s is not deleted", h.key), s.cutBackoff(ctx, tenant, "referenced"))
 		}
 	}
-	return nil
+	return err
+}
+
+// cutBackoff stands in for the passing of time: a tenant's cleanups that would be
+// looked at again after minutes are due now. Every guard is still asked.
+func (s *stack) cutBackoff(ctx context.Context, tenant, reason string) error {
+	_, err := s.db.ExecContext(ctx, `UPDATE reaper.cleanups SET due_at = now() WHERE id IN (
+		SELECT id FROM reaper.cleanups WHERE tenant_id = $1 AND reason = $2 AND sent_at IS NULL
+			AND due_at > now() + '6 seconds' FOR UPDATE SKIP LOCKED)`, tenant, reason)
+	return err
 }
 
 // applied returns nil once every event up to a sequence is acked.

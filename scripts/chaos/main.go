@@ -26,7 +26,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "seed of the workload and of the faults")
 	flag.IntVar(&o.faults, "faults", 100, fmt.Sprintf("how many faults must strike, up to %d", maxFaults))
 	flag.DurationVar(&o.drain, "drain", 3*time.Minute, "how long Reaper may take to finish after the last fault")
-	flag.IntVar(&o.tellers, "stories", 12, fmt.Sprintf("how many stories the model tells at once, up to %d", maxTellers))
+	flag.IntVar(&o.tellers, "stories", 24, fmt.Sprintf("how many stories the model tells at once, up to %d", maxTellers))
 	flag.BoolVar(&o.upgrade, "upgrade", false, "start with the first release, and upgrade after a fifth of the faults")
 	flag.BoolVar(&o.pgBouncer, "pgbouncer", false, "put two of the three processes behind PgBouncer")
 	flag.BoolVar(&o.everyBehaviour, "every-behaviour", false, "fail unless even the model's rare behaviours occur")

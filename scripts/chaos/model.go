@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type modelWorld struct {
 	*actor
 	// uploads has the key of each multipart upload, by its id.
 	uploads map[string]string
+	// ending says that the story has begun to ask about what is left.
+	ending bool
 }
 
 func (m *modelWorld) tell(seed uint64, steps int) modelapp.Story {
@@ -59,10 +62,13 @@ func (m *modelWorld) Work() {
 	})
 	m.until(func(ctx context.Context) error { return m.applied(ctx, last) })
 	m.setPaused(false)
+	if m.ending {
+		m.until(func(ctx context.Context) error { return m.cutBackoff(ctx, m.tenant, "referenced") })
+	}
 	m.awaitNone(`SELECT 'a cascade' FROM reaper.cascades WHERE tenant_id = $1
 		UNION ALL SELECT reason || ': ' || detail FROM reaper.cleanups WHERE tenant_id = $1
 		AND (reason IN ('', 'paused', 'intake_behind', 'storage_error') OR due_at IS NULL
-			OR reason = 'grace' AND deadline <= now())`)
+			OR due_at <= now() OR reason = 'grace' AND deadline <= now())`)
 	m.setPaused(true)
 	m.awaitNone(`SELECT 'a lease' FROM reaper.cleanups WHERE tenant_id = $1 AND lease_until > now()`)
 }
@@ -73,7 +79,9 @@ func (m *modelWorld) awaitNone(query string) {
 		if err := m.db.SelectContext(ctx, &open, query, m.tenant); err != nil || len(open) == 0 {
 			return err
 		}
-		return fmt.Errorf("its work does not end: %q", open)
+		// Many stories wait at once, and asking less often leaves the machine to Reaper.
+		pause(ctx, 250*time.Millisecond)
+		return errors.Join(fmt.Errorf("its work does not end: %q", open), m.cutBackoff(ctx, m.tenant, "storage_error"))
 	})
 }
 
@@ -144,6 +152,7 @@ type explanation struct {
 }
 
 func (m *modelWorld) explain(selectors ...string) (x explanation) {
+	m.ending = true
 	// The pause would be a reason for everything.
 	m.setPaused(false)
 	output, _ := m.command(append([]string{"explain", "--json"}, selectors...)...)

@@ -118,7 +118,7 @@ func bucketOf(n uint64) string {
 }
 
 func (w *workload) tellModelStory(ctx context.Context, n uint64) error {
-	world := &modelWorld{w.actor(ctx, fmt.Sprint(modelPrefix, n), bucketOf(n), n), map[string]string{}}
+	world := &modelWorld{actor: w.actor(ctx, fmt.Sprint(modelPrefix, n), bucketOf(n), n), uploads: map[string]string{}}
 	told := toldStory{tenant: world.tenant}
 	if err := world.play(func() { told.Story = world.tell(w.seed*1_000_000+n, w.steps) }); err != nil {
 		return err
