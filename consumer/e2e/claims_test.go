@@ -46,3 +46,28 @@ func TestPinIsRefusedWhileADeleteIsInFlight(t *testing.T) {
 	w.want("0", `SELECT count(*) FROM reaper.claims`)
 	w.want("true", pinOf, w.bucket.Name, "t1/x/a", "1ms")
 }
+
+func TestTheMigrationFindsTheTombstonesOfClaimedCleanups(t *testing.T) {
+	w := newWorld(t)
+	p := w.start()
+	w.bucket.Put("t1/a")
+	w.inject(refuse(isDelete))
+	w.publish("file.deleted", `"file_id":"a","key":"t1/a"`)
+	w.awaitWait("a", "storage_error")
+	p.stop()
+	w.db.MustExec(pastFence + `UPDATE reaper.cleanups SET token = 'of a process that died';
+		DROP TABLE reaper.claims; DROP FUNCTION reaper.tombstoned; DELETE FROM reaper.migrations WHERE version_id >= 14`)
+
+	db, err := store.Open(w.cfg.Database.URL, 3)
+	w.must(err)
+	defer db.Close()
+	_, err = db.Migrate(t.Context())
+	w.must(err)
+	w.want("false", pinOf, w.bucket.Name, "t1/a", "1ms")
+
+	w.inject(nil)
+	w.start()
+	w.awaitStatus("a", "purged")
+	w.must(db.ForgetLapsed(t.Context()))
+	w.want("0", `SELECT count(*) FROM reaper.claims`)
+}
