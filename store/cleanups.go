@@ -186,7 +186,8 @@ func (db *DB) Split(ctx context.Context, ids []int64, token string) error {
 		UPDATE reaper.cleanups SET weight = greatest(weight, least(10 * weight::bigint, $3)),
 			due_at = NULL, sent_at = NULL, lease_until = NULL
 		WHERE id = ANY (ARRAY(SELECT id FROM reaper.cleanups
-			WHERE id = ANY ($1::bigint[]) AND (token = $2 OR coalesce(lease_until <= now(), true)) FOR UPDATE SKIP LOCKED))`,
+			WHERE id = ANY ($1::bigint[]) AND (token = $2 OR coalesce(lease_until <= now(), true))
+			FOR UPDATE SKIP LOCKED))`,
 		bigints(ids), token, BatchWeight)
 	return err
 }

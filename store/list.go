@@ -62,8 +62,9 @@ func (p *parameters) add(value any) string {
 	return "$" + strconv.Itoa(len(*p))
 }
 
-// ownArtifacts is what the plan of row c removes, each as a.
-const ownArtifacts = `json_array_elements(c.plan->'artifacts') a WHERE a->>'role' NOT IN ('witness', 'source')`
+// ownArtifacts is what the plan of row c removes, each as a. That must be
+// the name of a column: as a table's, it would yield to a column a of an outer query.
+const ownArtifacts = `json_array_elements(c.plan->'artifacts') own (a) WHERE a->>'role' NOT IN ('witness', 'source')`
 
 // conditions is the SQL, on a row c, for all but the reason.
 func (s Selector) conditions(p *parameters) string {

@@ -126,3 +126,19 @@ func TestTheMigrationFindsWhatEarlierPurgesKeptAndFreed(t *testing.T) {
 		`reaper_kept_deletions{reason="abandoned"}`: 0,
 	})
 }
+
+func TestAListFindsACleanupByAnyOfItsKeys(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.publish("file.deleted", `"file_id":"a","key":"t1/a","derivatives":[{"key":"t1/a-small"}],"grace":"1h"`)
+	w.awaitWait("a", "grace")
+	db, err := store.Open(w.cfg.Database.URL, 1)
+	w.must(err)
+	defer db.Close()
+	for key, want := range map[string]int{"t1/a": 1, "t1/a-small": 1, "t1/b": 0} {
+		rows, err := db.List(t.Context(), store.Selector{Bucket: w.bucket.Name, Key: key}, store.Cursor{Limit: 10})
+		if err != nil || len(rows) != want {
+			t.Errorf("the key %s lists %d rows, want %d; error %v", key, len(rows), want, err)
+		}
+	}
+}
