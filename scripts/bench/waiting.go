@@ -54,9 +54,10 @@ func waitingOnImitation(ctx context.Context, b *bench) (sample, error) {
 	return amongWaiting(ctx, b, store)
 }
 
-// seedWaiting has Reaper soft-delete one file, and copies that file's rows under new ids, keys and hashes.
+// seedWaiting has Reaper soft-delete one file, and copies that file's rows under new ids and keys.
+// The ids have one length, since a packed record states the length of each key.
 func (p *pipeline) seedWaiting(ctx context.Context, count int) error {
-	model := file{tenant: mainTenant, id: "waiting"}
+	model := file{tenant: mainTenant, id: "waiting_000000001"}
 	_, err := p.serve(ctx, setup{storage: p.bench.minio.access()}, func() (sample, error) {
 		_, err := p.play(ctx, deletions(longGrace, model), softDeleted)
 		return sample{}, err
@@ -80,12 +81,13 @@ func (p *pipeline) seedWaiting(ctx context.Context, count int) error {
 	hashes := func(id string) string {
 		return fmt.Sprintf("SELECT reaper.name('%s', %s) AS name FROM unnest(%s) k", bucketName, renamed("k", id), keys)
 	}
-	const hash = "(m.record->'facts'->0->>'hash')"
-	err = p.copyRows(ctx, "items", fmt.Sprintf(`(SELECT m.name || '_' || g AS name FROM generate_series(2, %d) g) n`, count), map[string]string{
+	ids := fmt.Sprintf(`(SELECT 'waiting_' || lpad(g::text, 9, '0') AS name FROM generate_series(2, %d) g) n`, count)
+	err = p.copyRows(ctx, "items", ids, map[string]string{
 		"name":     "n.name",
 		"file_id":  renamed("m.file_id", "n.name"),
 		"protects": "CASE WHEN cardinality(m.protects) > 0 THEN ARRAY(" + hashes("n.name") + " ORDER BY 1) ELSE m.protects END",
-		"record":   "replace(" + renamed("m.record", "n.name") + ", " + hash + ", left(md5(n.name), length(" + hash + ")))::json",
+		"record":   renamed("m.record", "n.name") + "::json",
+		"packed":   "decode(" + renamed("encode(m.packed, 'escape')", "n.name") + ", 'escape')",
 	})
 	if err != nil {
 		return err
