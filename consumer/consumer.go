@@ -37,7 +37,8 @@ func newCore(cfg config.Config, log zerolog.Logger) (*core, error) {
 	c := &core{cfg: cfg, log: log}
 	for i, rules := range cfg.Layout() {
 		b, err := openBucket(cfg, cfg.Buckets[i], newLimiter(cfg.Purge))
-		if b.Bucket = rules; err != nil {
+		b.Bucket = rules
+		if err != nil {
 			return nil, fmt.Errorf("bucket %s: %w", rules.Name, err)
 		}
 		c.buckets = append(c.buckets, b)

@@ -32,7 +32,8 @@ func Decode(subject string, header nats.Header, body []byte) (Decoded, error) {
 		return Decoded{}, refusal
 	}
 	r := reader{fields: msg.data, message: msg}
-	if e = e.visit(&r); r.err != nil {
+	e = e.visit(&r)
+	if r.err != nil {
 		return Decoded{}, r.err
 	}
 	if err := Validate(e); err != nil {

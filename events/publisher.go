@@ -159,9 +159,11 @@ func (stamper) meta(m *Meta) {
 func publishError(subject string, err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return fmt.Errorf("no stream captures the subject %q; start Reaper once so that it creates one, and check that the subject prefix matches its nats.subject_prefix: %w", subject, err)
+		return fmt.Errorf("no stream captures the subject %q; start Reaper once so that it creates one, "+
+			"and check that the subject prefix matches its nats.subject_prefix: %w", subject, err)
 	case errors.Is(err, nats.ErrMaxPayload):
-		return fmt.Errorf("publish %s: the event is larger than the server's max_payload; name a prefix in place of many keys, or raise that limit: %w", subject, err)
+		return fmt.Errorf("publish %s: the event is larger than the server's max_payload; "+
+			"name a prefix in place of many keys, or raise that limit: %w", subject, err)
 	}
 	return fmt.Errorf("publish %s: %w", subject, err)
 }

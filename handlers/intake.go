@@ -254,7 +254,8 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 	for _, e := range effects {
 		refs = append(refs, e.refs()...)
 		for _, name := range e.unknown {
-			if field := (store.UnknownField{Subject: e.message.Subject, Field: store.Text(name)}); len(unknown) < 100 && !slices.Contains(unknown, field) {
+			field := store.UnknownField{Subject: e.message.Subject, Field: store.Text(name)}
+			if len(unknown) < 100 && !slices.Contains(unknown, field) {
 				unknown = append(unknown, field)
 			}
 		}
@@ -273,7 +274,8 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 	newShares := news
 	for n, e := range effects {
 		// Of shares only the number is known, so the first ones stand for those that were news.
-		if effects[n].news = e.share != nil && newShares > 0; effects[n].news {
+		effects[n].news = e.share != nil && newShares > 0
+		if effects[n].news {
 			newShares--
 		}
 		effects[n].checkRoom(l)
@@ -281,7 +283,8 @@ func (h *Handlers) record(ctx context.Context, tx *store.Tx, effects []effect) (
 			continue
 		}
 		for i, p := range e.facts {
-			if p.fact.Seen = l.Now; e.replayed {
+			p.fact.Seen = l.Now
+			if e.replayed {
 				p.fact.Seen = p.fact.Stored
 			}
 			entry := l.Entry(p.ref)

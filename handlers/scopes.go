@@ -17,7 +17,8 @@ func (h *Handlers) tenantDeleted(tenant string, f store.Fact, e events.TenantDel
 	f = h.scopeDeletion(f, e.Grace, e.Erase)
 	for _, b := range h.layout {
 		if !b.Shared() {
-			f.Artifacts = append(f.Artifacts, store.Artifact{Role: store.Derivative, Place: store.Place{Bucket: b.Name, Key: b.Folder(tenant), Prefix: true}})
+			namespace := store.Place{Bucket: b.Name, Key: b.Folder(tenant), Prefix: true}
+			f.Artifacts = append(f.Artifacts, store.Artifact{Role: store.Derivative, Place: namespace})
 		}
 	}
 	return on(tenant, store.Tenant, "", f)

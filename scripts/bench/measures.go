@@ -108,11 +108,8 @@ func choose(only string) ([]measure, error) {
 	return chosen, nil
 }
 
-// atLeast is a goal that released.go passes to speed. The table does not print it.
-type atLeast float64
-
 // speed says how many times as fast as other a side is.
-func (r results) speed(title string, s, other *side, _ ...atLeast) row {
+func (r results) speed(title string, s, other *side) row {
 	ratio := r.median(s).filesPerSecond() / r.median(other).filesPerSecond()
 	return figure(title, ratio, "×", r.times(s)+" beside "+r.times(other))
 }

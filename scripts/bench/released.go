@@ -13,7 +13,7 @@ func releasedRows(_ options, r results) []row {
 	now := r.medianBy(ceiling, sample.ownCPU)
 	then := r.medianBy(releasedCeiling, sample.ownCPU)
 	return []row{
-		r.speed("Beside the released program, against a store that answers at once †", ceiling, releasedCeiling, atLeast(1)),
+		r.speed("Beside the released program, against a store that answers at once †", ceiling, releasedCeiling),
 		{
 			measure: "CPU for a file, Reaper's and Postgres's, beside the released program †",
 			result:  fmt.Sprintf("%.2f×", now.ownCPU().Seconds()/then.ownCPU().Seconds()),
@@ -24,7 +24,7 @@ func releasedRows(_ options, r results) []row {
 
 func releasedMinIORows(_ options, r results) []row {
 	return []row{
-		r.speed("Beside the released program, with `unique_keys`", unique, releasedUnique, atLeast(1)),
-		r.speed("Beside the released program, with the `rewritten` check", rewritten, releasedRewritten, atLeast(1)),
+		r.speed("Beside the released program, with `unique_keys`", unique, releasedUnique),
+		r.speed("Beside the released program, with the `rewritten` check", rewritten, releasedRewritten),
 	}
 }

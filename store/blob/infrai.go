@@ -119,7 +119,8 @@ func (s *Infrai) Uploads(context.Context) iter.Seq2[[]Upload, error] {
 }
 
 func (s *Infrai) noMultipart(op, key string) error {
-	e := s.failure(op, key, "multipart uploads are not supported with provider infrai; end them in the application, and name any leftover object as staging_key")
+	e := s.failure(op, key, "multipart uploads are not supported with provider infrai; "+
+		"end them in the application, and name any leftover object as staging_key")
 	e.kind = ErrUnsupported
 	return e
 }

@@ -60,7 +60,8 @@ func (s *Infrai) deleteByBody(ctx context.Context, key string) error {
 	if err != nil {
 		return s.failure(opDelete, key, err.Error())
 	}
-	if _, e := s.send(ctx, infraiRequest{op: opDelete, key: key, method: http.MethodPost, target: s.route("delete_batch", ""), body: body}); e != nil {
+	request := infraiRequest{op: opDelete, key: key, method: http.MethodPost, target: s.route("delete_batch", ""), body: body}
+	if _, e := s.send(ctx, request); e != nil {
 		return e
 	}
 	return s.confirmGone(ctx, key, true)

@@ -53,7 +53,8 @@ func (s *S3) ObjectLock(ctx context.Context) (ObjectLock, error) {
 	}
 	lock := ObjectLock{Enabled: state == minio.Enabled}
 	if validity != nil {
-		if lock.Mode, lock.Days = strings.ToLower(mode.String()), int(*validity); *unit == minio.Years {
+		lock.Mode, lock.Days = strings.ToLower(mode.String()), int(*validity)
+		if *unit == minio.Years {
 			lock.Days *= 365
 		}
 	}

@@ -36,7 +36,8 @@ func untidy(key string) bool {
 		return true
 	}
 	for segment := range strings.SplitSeq(key, "/") {
-		if segment = strings.TrimSpace(segment); segment == "" || segment == "." || segment == ".." {
+		segment = strings.TrimSpace(segment)
+		if segment == "" || segment == "." || segment == ".." {
 			return true
 		}
 	}

@@ -82,7 +82,8 @@ func secret(setting, value, variable string) (string, error) {
 	if variable == "" {
 		return value, nil
 	}
-	if value = strings.TrimSpace(os.Getenv(variable)); value == "" {
+	value = strings.TrimSpace(os.Getenv(variable))
+	if value == "" {
 		// The name is left out, since the secret itself is easily given in its place.
 		return "", errors.New("cdn." + setting + " names a variable that is empty or not set")
 	}

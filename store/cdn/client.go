@@ -78,7 +78,8 @@ func (c client) each(all [][]Path, send func([]Path) *Error) (left []Path, err e
 			if failure == nil {
 				lefts[i], failure = sendSplitting(batch, send)
 			}
-			if failures[i] = failure; failure != nil && !failure.local {
+			failures[i] = failure
+			if failure != nil && !failure.local {
 				stopped.CompareAndSwap(nil, failure)
 			}
 			return nil

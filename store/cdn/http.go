@@ -44,7 +44,8 @@ func newHTTP(c Config, base folder) (Purger, error) {
 	}
 	for i, line := range slices.Concat(c.Headers, c.HeadersEnv) {
 		name, value, ok := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); !ok || value == "" {
+		value = strings.TrimSpace(value)
+		if !ok || value == "" {
 			return nil, errors.New(`an entry of cdn.headers or cdn.headers_env is not of the form "Name: value"`)
 		}
 		if i >= len(c.Headers) {

@@ -126,7 +126,8 @@ func (s *Store) settle(ctx context.Context, row Row, own events.ObjectSuperseded
 		if err != nil && !errors.Is(err, ErrNoRow) {
 			return err
 		}
-		if swapped = current == own.Key; swapped {
+		swapped = current == own.Key
+		if swapped {
 			return nil
 		}
 		return enqueue(ctx, tx, own)

@@ -94,7 +94,8 @@ func blockers(ctx context.Context, r store.Reader, cleanups []*store.Cleanup, te
 	}
 	if slices.ContainsFunc(cleanups, func(c *store.Cleanup) bool { return c.Plan.Unowned }) {
 		anyones, err := r.AnyBlocker(ctx, guard.KeepingSubjects)
-		if found = append(found, anyones...); err != nil {
+		found = append(found, anyones...)
+		if err != nil {
 			return nil, err
 		}
 	}

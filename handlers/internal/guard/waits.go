@@ -55,7 +55,11 @@ func FirstWait(c *store.Cleanup, now time.Time) Wait {
 		return *w
 	}
 	if c.Plan.Pass == store.Leftover {
-		return Awaiting(c, now, Referrer{})
+		w := Awaiting(c, now, Referrer{})
+		if c.Progress.InUse {
+			w.Detail = "a pin or a references query names it"
+		}
+		return w
 	}
 	return Wait{Reason: Grace, Until: c.Deadline}
 }

@@ -111,7 +111,8 @@ func (e *Entry) setParent(fileID, projectID string, deletion *store.Fact) {
 	}
 	parents := slices.DeleteFunc(slices.Clone(e.Record.Parents), func(f store.Fact) bool { return f.FileID == fileID })
 	if d := deletion; d != nil {
-		parents = append(parents, store.Fact{Hash: d.Hash, Subject: d.Subject, EventID: d.EventID, Stated: d.Stated, Stored: d.Stored, FileID: fileID, ProjectID: projectID})
+		parents = append(parents, store.Fact{Hash: d.Hash, Subject: d.Subject, EventID: d.EventID,
+			Stated: d.Stated, Stored: d.Stored, FileID: fileID, ProjectID: projectID})
 		slices.SortFunc(parents, func(a, b store.Fact) int { return strings.Compare(a.FileID, b.FileID) })
 	}
 	if !slices.EqualFunc(parents, e.Record.Parents, func(a, b store.Fact) bool {

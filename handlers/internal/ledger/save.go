@@ -86,7 +86,8 @@ func (l *Ledger) saveCleanups(ctx context.Context) error {
 	var fresh, changed []*store.Cleanup
 	for _, e := range l.order {
 		for _, c := range e.Cleanups {
-			if c.ItemID = e.ID; c.ID == 0 {
+			c.ItemID = e.ID
+			if c.ID == 0 {
 				fresh = append(fresh, c)
 			} else if l.dirty[c] {
 				changed = append(changed, c)

@@ -9,7 +9,8 @@ func readTranscode(ref store.Ref, facts []*store.Fact, scopes Scopes) reading {
 	for _, f := range facts {
 		r.known, r.spans = true, append(r.spans, span{deletion: f})
 	}
-	if facts = standing(scopes.undo(ref.Tenant, r.spans)); len(facts) == 0 {
+	facts = standing(scopes.undo(ref.Tenant, r.spans))
+	if len(facts) == 0 {
 		return r
 	}
 	r.deleteBy(facts[:1])

@@ -46,7 +46,8 @@ func readUpload(ref store.Ref, facts, parents []*store.Fact, scopes Scopes) read
 		r.plan.Artifacts = append(r.plan.Artifacts, f.Artifacts...)
 		r.plan.UploadID, r.plan.FileID = f.UploadID, cmp.Or(f.FileID, r.plan.FileID)
 	}
-	if r.known = len(r.spans) > 0; last == nil {
+	r.known = len(r.spans) > 0
+	if last == nil {
 		return r
 	}
 	r.known, r.plan.Artifacts, r.plan.Quiet = true, distinct(r.plan.Artifacts), cmp.Or(last.Quiet, last.Safety)
