@@ -30,7 +30,7 @@ func inScope(s Scope) string {
 	}
 	return ` i.id IN (SELECT id FROM reaper.items WHERE tenant_id = $1 AND project_id = $2 AND project_id <> ''
 		UNION SELECT id FROM reaper.items
-		WHERE tenant_id = $1 AND kind IN ('upload', 'transcode') AND file_id IN (` + projectFiles + `)) `
+		WHERE tenant_id = $1 AND kind IN ('upload', 'transcode') AND coalesce(file_id, name) IN (` + projectFiles + `)) `
 }
 
 // standsForBytes leaves out, among others, a completed upload, which has handed its bytes to its file.

@@ -86,6 +86,17 @@ func TestExplainAndAuditAProject(t *testing.T) {
 		"hold.placed", "project.deleted", "project.purged", "transcode.cleaned", "transcode.failed")
 }
 
+func TestAProjectHasAnUploadThatSharesItsFilesID(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.publish("file.created", `"file_id":"a","project_id":"p","key":"t1/a"`)
+	w.publish("upload.started", `"upload_id":"a","file_id":"a","staging_key":"t1/tmp/a","reserved_bytes":5`)
+	w.applied()
+	if usage := w.explain(aboutProject("p"), handlers.Active).Whole.Usage; usage.Reserved != 5 {
+		t.Errorf("usage: %+v, want the upload's 5 reserved bytes", usage)
+	}
+}
+
 func TestFindCountsAllMatchesAndKnowsHoldsAndProjects(t *testing.T) {
 	w := newWorld(t)
 	w.start()
