@@ -158,11 +158,13 @@ func (tx *Tx) DeleteCleanups(ctx context.Context, ids []int64) error {
 }
 
 // Renew extends the lease on those of the cleanups that token still holds,
-// and returns how many they are.
+// and returns how many they are. A lease that Postpone or Split has ended stays
+// so, since the claim through which a pin would find the cleanup may be gone.
 func (db *DB) Renew(ctx context.Context, ids []int64, token string, lease time.Duration) (int, error) {
 	return db.execFenced(ctx, `
 		UPDATE reaper.cleanups SET lease_until = now() + $3 * interval '1s', due_at = now() + $3 * interval '1s', sent_at = NULL
-		WHERE id IN (SELECT id FROM reaper.cleanups WHERE id = ANY ($1::bigint[]) AND token = $2 ORDER BY id FOR UPDATE)`,
+		WHERE id IN (SELECT id FROM reaper.cleanups
+			WHERE id = ANY ($1::bigint[]) AND token = $2 AND lease_until IS NOT NULL ORDER BY id FOR UPDATE)`,
 		bigints(ids), token, lease.Seconds())
 }
 

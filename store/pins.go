@@ -55,7 +55,8 @@ func (r Reader) Purging(ctx context.Context, names []int64) ([]int64, error) {
 	return all[int64](ctx, r, `WITH claimed AS MATERIALIZED (SELECT unnest(names) AS name FROM reaper.claims)
 		SELECT name FROM (SELECT DISTINCT unnest($1::bigint[]) AS name OFFSET 0) wanted
 		WHERE CASE WHEN name IN (SELECT name FROM claimed) THEN (SELECT count(*) FROM reaper.tombstoned(ARRAY[name]))
-			ELSE (SELECT count(*) FROM reaper.cleanups WHERE tombstones @> ARRAY[name] AND token IS NULL) END > 0`,
+			ELSE (SELECT count(*) FROM reaper.cleanups
+				WHERE tombstones @> ARRAY[name] AND (token IS NULL OR lease_until IS NULL)) END > 0`,
 		bigints(names))
 }
 
@@ -68,8 +69,8 @@ func (tx *Tx) Linger(ctx context.Context, names []int64) error {
 	return err
 }
 
-// ForgetLapsed removes the claims that were taken over, and a step's worth of old pins and tombstones.
-// A pin stays a day past its end, for a purge that began before then.
+// ForgetLapsed removes the claims that were taken over or handed back, and a step's worth of old pins
+// and tombstones. A pin stays a day past its end, for a purge that began before then.
 func (db *DB) ForgetLapsed(ctx context.Context) error {
 	if err := db.ForgetClaims(ctx, ""); err != nil {
 		return err

@@ -4,19 +4,21 @@
 SELECT pg_advisory_xact_lock(x'52454150'::int, 2);
 
 -- The cleanups that one transaction claimed, and all their tombstones. A row only leads to the
--- cleanups, which are the truth, and stays while any of them has its token; see claims.go.
+-- cleanups, which are the truth, and stays while any of them is under its lease; see claims.go.
 DROP INDEX reaper.cleanups_tombstones;
 CREATE TABLE reaper.claims (token text NOT NULL, cleanups bigint[] NOT NULL, names bigint[] NOT NULL);
 ALTER TABLE reaper.claims ALTER names SET STORAGE EXTERNAL;
 INSERT INTO reaper.claims SELECT token, array_agg(DISTINCT id), array_agg(DISTINCT name)
-FROM reaper.cleanups, unnest(tombstones) AS name WHERE token IS NOT NULL GROUP BY token;
+FROM reaper.cleanups, unnest(tombstones) AS name WHERE token IS NOT NULL AND lease_until IS NOT NULL
+GROUP BY token;
 CREATE INDEX cleanups_tombstones ON reaper.cleanups USING gin (tombstones)
-    WITH (gin_pending_list_limit = 256) WHERE tombstones IS NOT NULL AND token IS NULL;
+    WITH (gin_pending_list_limit = 256) WHERE tombstones IS NOT NULL AND (token IS NULL OR lease_until IS NULL);
 
 -- The tombstones of each cleanup that has one of the wanted names among them.
 -- +goose StatementBegin
 CREATE FUNCTION reaper.tombstoned(wanted bigint[]) RETURNS TABLE (tombstones bigint[]) LANGUAGE sql STABLE AS $$
-    SELECT c.tombstones FROM reaper.cleanups c WHERE c.tombstones && wanted AND c.token IS NULL
+    SELECT c.tombstones FROM reaper.cleanups c
+    WHERE c.tombstones && wanted AND (c.token IS NULL OR c.lease_until IS NULL)
     UNION ALL
     SELECT c.tombstones FROM reaper.claims k, unnest(k.cleanups) AS claimed (id),
         LATERAL (SELECT tombstones FROM reaper.cleanups WHERE id = claimed.id OFFSET 0) c
