@@ -68,7 +68,7 @@ var actions = []struct {
 	{1, (*app).takeSnapshot}, {1, (*app).restoreSnapshot}, {2, (*app).badDeploy},
 	{5, func(a *app) { a.wait(a.upTo(a.Grace / 2)) }},
 	{2, func(a *app) { a.wait(a.Grace + a.upTo(a.Grace)) }},
-	{1, (*app).outrun}, {1, (*app).reuseIDLate}, {1, (*app).takeFolder},
+	{1, (*app).outrun}, {1, (*app).reuseIDLate}, {1, (*app).takeFolder}, {1, (*app).restoreInDeletedScope},
 }
 
 // act does one thing, drawn by weight.

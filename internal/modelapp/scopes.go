@@ -75,6 +75,21 @@ func (a *app) deleteScope() {
 	if s == nil || len(a.files) < 2 {
 		return
 	}
+	a.trashScope(s)
+}
+
+// restoreInDeletedScope takes a file out of the trash just after its project was deleted.
+func (a *app) restoreInDeletedScope() {
+	f := a.liveFile(func(f *file) bool { return f.project != nil })
+	if f == nil {
+		return
+	}
+	a.trash(f)
+	a.trashScope(f.project)
+	a.restoreFile()
+}
+
+func (a *app) trashScope(s *scope) {
 	a.did(deletesScope, s.String())
 	e := a.scopeDeletion(s)
 	s.deletedAt = e.Metadata().Time

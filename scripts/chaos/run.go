@@ -164,8 +164,11 @@ func (r *result) String() string {
 	for _, behaviour := range slices.Sorted(maps.Keys(r.behaviours)) {
 		fmt.Fprintf(&b, "%7d  %s\n", r.behaviours[behaviour], behaviour)
 	}
-	fmt.Fprintf(&b, "%d messages; %d purges, %d of them before the last fault ended; %d keys deleted.\n",
-		r.messages, r.purges, r.during, r.keys)
+	// A run that ended early has not read its outcome.
+	if r.messages > 0 {
+		fmt.Fprintf(&b, "%d messages; %d purges, %d of them before the last fault ended; %d keys deleted.\n",
+			r.messages, r.purges, r.during, r.keys)
+	}
 	const shown = 5
 	counts := map[check]int{}
 	for _, v := range r.violations {

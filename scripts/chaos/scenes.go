@@ -127,15 +127,30 @@ func (s *scene) dropRow(e events.FileDeleted) {
 	})
 }
 
-// shareByRows drops the second row of a key just as the first one's grace ends.
+// deleteAndMeetPurge returns when Reaper first asks storage about the key, which
+// is just before the claim. The answer is held back until release, or for a second.
+func (s *scene) deleteAndMeetPurge(e events.FileDeleted) (release func()) {
+	m := s.stores[s.bucket].proxy.meet(e.Key)
+	s.send(e)
+	select {
+	case <-m.asked:
+	case <-s.ctx.Done():
+		s.must(s.ctx.Err())
+	case <-time.After(patience):
+		s.must(fmt.Errorf("no purge asks storage about %s", e.Key))
+	}
+	return func() { close(m.released) }
+}
+
+// shareByRows drops the second row of a key just as the first one's purge begins.
 // From then on, only an event that is still unread says that the key is needed.
 func (s *scene) shareByRows() {
 	blob := s.write("blob")
 	s.exec(`INSERT INTO files VALUES ($1, 'b', true) ON CONFLICT DO NOTHING`, blob.key)
-	s.send(s.deletion("a", blob, grace))
-	s.sleepUntilAround(time.Now().Add(grace))
+	release := s.deleteAndMeetPurge(s.deletion("a", blob, grace))
 	second := s.deletion("b", blob, 3*grace)
 	s.dropRow(second)
+	release()
 	blob.giveUp(second.Time.Add(3 * grace))
 }
 
@@ -144,8 +159,9 @@ func (s *scene) shareByRows() {
 func (s *scene) pinDeletedKey() {
 	blob := s.write("blob")
 	first := s.deletion("a", blob, grace)
-	s.send(first)
-	s.sleepUntilAround(time.Now().Add(grace))
+	release := s.deleteAndMeetPurge(first)
+	release()
+	s.sleepUntilAround(time.Now())
 	queried := s.random.IntN(2) == 0
 	registration := events.FileCreated{Meta: s.meta(), FileID: "b", Key: blob.key}
 	s.transact(func(ctx context.Context, tx *sqlx.Tx) error {
@@ -271,9 +287,9 @@ func (s *scene) leaveOrphans() {
 	s.startUpload(s.tenant + "/upload")
 	s.holdings = append(s.holdings, upload)
 	s.exec(`INSERT INTO files VALUES ($1, 'a', true) ON CONFLICT DO NOTHING`, s.write("queried").key)
-	// The registration may still be unread when the sweep lists its key.
 	registered := s.write("registered")
-	s.sleepUntil(time.Now().Add(2 * orphanAge))
+	// A sweep knows the start of an upload only to the second.
+	s.sleepUntil(time.Now().Add(2*orphanAge + time.Second))
 	s.send(events.FileCreated{Meta: s.meta(), FileID: "b", Key: registered.key})
 	orphan.giveUp(time.Now().Add(defaultGrace))
 	s.sweep("orphans")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/xml"
 	"io"
@@ -29,6 +30,7 @@ type storageProxy struct {
 
 	mu        sync.Mutex
 	forbidden map[string]bool
+	meetings  map[string]meeting
 	// hangsUntil is when the archive answers again.
 	hangsUntil time.Time
 	deleted    map[string]deletion
@@ -48,7 +50,7 @@ type deleteResult struct {
 
 func newStorageProxy(s3 *minio.Client, traps *traps) *storageProxy {
 	p := &storageProxy{forward: httputil.NewSingleHostReverseProxy(s3.EndpointURL()), s3: s3, traps: traps,
-		forbidden: map[string]bool{}, deleted: map[string]deletion{}}
+		forbidden: map[string]bool{}, meetings: map[string]meeting{}, deleted: map[string]deletion{}}
 	p.forward.Transport = &http.Transport{MaxIdleConnsPerHost: 32}
 	p.server = httptest.NewServer(p)
 	return p
@@ -68,6 +70,31 @@ func (p *storageProxy) forbids(key string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.forbidden[key]
+}
+
+// meeting lets a scene act while the next request about a key waits.
+type meeting struct{ asked, released chan struct{} }
+
+func (p *storageProxy) meet(key string) meeting {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.meetings[key] = meeting{make(chan struct{}), make(chan struct{})}
+	return p.meetings[key]
+}
+
+func (p *storageProxy) attend(key string) {
+	p.mu.Lock()
+	m, awaited := p.meetings[key]
+	delete(p.meetings, key)
+	p.mu.Unlock()
+	if !awaited {
+		return
+	}
+	close(m.asked)
+	select {
+	case <-m.released:
+	case <-time.After(time.Second):
+	}
 }
 
 // hangFor outlasts Reaper's limit of 5 s for a request.
@@ -123,6 +150,7 @@ func (p *storageProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		pause(r.Context(), hang)
 		panic(http.ErrAbortHandler)
 	}
+	p.attend(cmp.Or(key, r.URL.Query().Get("prefix")))
 	// A request that has arrived is carried out, even if its sender is killed.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 	defer cancel()
