@@ -10,7 +10,7 @@ import (
 
 // knownSchema is the newest migration that this program has. Every transaction
 // states it, and the fence (migration 6) refuses its writes once the schema is newer.
-const knownSchema = 14
+const knownSchema = 15
 
 // ErrSchemaNewer says that the database has a migration which this program lacks.
 var ErrSchemaNewer = errors.New("a newer Reaper has migrated the database")

@@ -179,3 +179,16 @@ func TestSweepsKeepWhatTheySawApartAndLeaveNothing(t *testing.T) {
 	second.Close()
 	w.want("9", `SELECT name FROM reaper.sweep_seen`)
 }
+
+func TestPurgesGoOnUnderAPublicationOfAllTables(t *testing.T) {
+	w := newWorld(t)
+	w.db.MustExec(`CREATE PUBLICATION everything FOR ALL TABLES`)
+	w.start()
+	w.want("", `SELECT relname FROM pg_class c WHERE relnamespace = 'reaper'::regnamespace AND relkind = 'r'
+		AND relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)`)
+	w.bucket.Put("t1/a")
+	tick()
+	w.publish("file.deleted", `"file_id":"a","key":"t1/a"`)
+	w.awaitStatus("a", "purged")
+	w.wantKeys()
+}
