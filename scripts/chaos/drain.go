@@ -78,7 +78,7 @@ func (s *stack) idle(ctx context.Context) error {
 	err := s.db.SelectContext(ctx, &open, `
 		SELECT format('%s cleanups wait for %L (%s: %s)', count(*), reason, min(tenant_id), min(detail))
 		FROM reaper.cleanups WHERE NOT starts_with(tenant_id, $1)
-			AND (reason NOT IN ('hold', 'snapshot', 'referenced') OR due_at IS NULL) GROUP BY reason
+			AND (reason NOT IN ('hold', 'snapshot', 'referenced', 'name_reused') OR due_at IS NULL) GROUP BY reason
 		UNION ALL SELECT 'events are in the outbox' WHERE EXISTS (SELECT FROM reaper.outbox)
 		UNION ALL SELECT 'receipts are unpublished' WHERE EXISTS (SELECT FROM reaper.receipts)
 		UNION ALL SELECT 'CDN purges are open' WHERE EXISTS (SELECT FROM reaper.cdn_purges)

@@ -15,8 +15,8 @@ import (
 	"github.com/reaper/reaper/events"
 )
 
-// scenes use what the model application does not know: Postgres, the commands and a CDN.
-// They race the purge, and each has a tenant to itself.
+// scenes use what the model application does not know, such as Postgres, the commands and a CDN,
+// or has in too few of its stories. They race the purge, and each has a tenant to itself.
 var scenes = []struct {
 	name, bucket string
 	play         func(*scene)
@@ -30,6 +30,8 @@ var scenes = []struct {
 	{"pins a key that is about to go", archive, (*scene).pinDeletedKey},
 	{"abandons by command", media, (*scene).abandonByCommand},
 	{"leaves an orphan and an upload to sweeps", media, (*scene).leaveOrphans},
+	{"deletes the right key after an undo", media, (*scene).undoWrongKey},
+	{"uses an id again before a sweep", media, (*scene).reuseIDAndSweep},
 	{"serves a file through the CDN", watched, (*scene).serveThroughCDN},
 }
 
@@ -50,7 +52,7 @@ type fate int
 const (
 	inUse fate = iota
 	givenUp
-	// unknown follows a command that failed before it could say what it had done.
+	// unknown may stay or go, as after a command that failed before it could say what it had done.
 	unknown
 )
 
@@ -295,6 +297,37 @@ func (s *scene) leaveOrphans() {
 	s.sweep("orphans")
 	upload.giveUp(time.Now().Add(defaultGrace))
 	s.sweep("uploads")
+}
+
+// undoWrongKey names a bystander in a deletion, takes that back, and then deletes the file's own key.
+func (s *scene) undoWrongKey() {
+	right := s.write("right")
+	mistake := s.deletion("a", s.write("wrong"), longGrace)
+	s.send(mistake)
+	s.send(events.DeletionsUndone{Meta: s.meta(), Since: mistake.Time})
+	deletion := s.deletion("a", right, grace)
+	right.giveUp(deletion.Time.Add(grace))
+	s.send(deletion)
+}
+
+// reuseIDAndSweep registers a new file under a deleted one's id, which must not look like an orphan afterwards.
+func (s *scene) reuseIDAndSweep() {
+	old := s.write("old")
+	old.fate = unknown
+	s.send(s.deletion("a", old, 2*grace))
+	successor := s.write("new")
+	s.send(events.FileCreated{Meta: s.meta(), FileID: "a", Key: successor.key})
+	s.sleepUntil(time.Now().Add(2 * grace))
+	s.until(func(ctx context.Context) error {
+		var settled bool
+		err := s.db.GetContext(ctx, &settled, `SELECT EXISTS (SELECT FROM reaper.file_status WHERE tenant_id = $1)
+			AND NOT EXISTS (SELECT FROM reaper.cleanups WHERE tenant_id = $1 AND reason <> 'name_reused')`, s.tenant)
+		if err == nil && !settled {
+			return errors.New("the old file's cleanup neither ends nor waits as name_reused")
+		}
+		return err
+	})
+	s.sweep("orphans")
 }
 
 // serveThroughCDN fills the cache again during the grace, after the purge that the soft delete sends.
