@@ -59,7 +59,8 @@ func (s *stack) applied(ctx context.Context, sequence uint64) error {
 	for c := range consumers.Info() {
 		found++
 		if c.AckFloor.Stream < sequence && (c.NumPending > 0 || c.NumAckPending > 0) {
-			err = fmt.Errorf("consumer %s has %d messages to fetch and %d to ack", c.Name, c.NumPending, c.NumAckPending)
+			err = fmt.Errorf("consumer %s has %d messages to fetch and %d to ack",
+				c.Name, c.NumPending, c.NumAckPending)
 		}
 	}
 	if err == nil && found < 2 {

@@ -64,6 +64,12 @@ func (t *traps) arm(kind fault) {
 	}
 }
 
+func (t *traps) hasAll(kinds []fault) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !slices.ContainsFunc(kinds, func(kind fault) bool { return !slices.Contains(t.armed, kind) })
+}
+
 func (t *traps) strikes(kind fault) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -103,15 +109,17 @@ func (s *stack) storm(ctx context.Context, o options) error {
 	return errors.Join(ctx.Err(), upgrading.Wait())
 }
 
-// allStrike gives the traps that are still armed some time to strike, while the workload goes on.
+// allStrike reports whether every one of the faults has struck. It waits for traps, which need no further burst.
 func (s *stack) allStrike(ctx context.Context, asked []fault) bool {
-	err := retry(ctx, 2*calmFor, func(context.Context) error {
-		if missing := s.struck.missing(asked); len(missing) > 0 {
-			return fmt.Errorf("%q have not struck", missing)
+	for giveUp := time.Now().Add(30 * time.Second); ; {
+		missing := s.struck.missing(asked)
+		if len(missing) == 0 {
+			return true
 		}
-		return nil
-	})
-	return err == nil
+		if !s.traps.hasAll(missing) || time.Now().After(giveUp) || !pause(ctx, drawEvery) {
+			return len(s.struck.missing(asked)) == 0
+		}
+	}
 }
 
 // plan draws a burst. It has every kind of fault that has not struck yet.

@@ -122,13 +122,20 @@ func (o *object) name() string {
 
 func (p purge) ref() ref {
 	d := p.data
-	return ref{p.action, d.TenantID, map[string]string{events.ReceiptFilePurged: d.FileID, events.ReceiptUploadCleaned: d.UploadID,
-		events.ReceiptTranscodeCleaned: d.AttemptID, events.ReceiptObjectPurged: d.Key, events.ReceiptProjectPurged: d.ProjectID}[p.action]}
+	ids := map[string]string{
+		events.ReceiptFilePurged:       d.FileID,
+		events.ReceiptUploadCleaned:    d.UploadID,
+		events.ReceiptTranscodeCleaned: d.AttemptID,
+		events.ReceiptObjectPurged:     d.Key,
+		events.ReceiptProjectPurged:    d.ProjectID,
+	}
+	return ref{p.action, d.TenantID, ids[p.action]}
 }
 
 // identity tells a purge from the follow-ups of the same thing.
 func (p purge) identity() string {
-	return fmt.Sprint(p.ref(), " ", p.data.FileID, " ", p.data.UploadID, " ", p.data.Cleanup, " at ", p.data.StartedAt.UTC())
+	return fmt.Sprint(p.ref(), " ", p.data.FileID, " ", p.data.UploadID, " ", p.data.Cleanup,
+		" at ", p.data.StartedAt.UTC())
 }
 
 func (c *checker) checkReports() {
@@ -170,7 +177,8 @@ func (c *checker) forbidden(t *thing, start time.Time) string {
 		} else if wins(cause.restore) {
 			why = fmt.Sprintf("restore %s was stored %s before", cause.restore, start.Sub(c.stored[cause.restore]))
 		} else if i := slices.IndexFunc(t.blocks, stands); i >= 0 {
-			why = fmt.Sprintf("hold or snapshot %s was stored %s before", t.blocks[i].start, start.Sub(c.stored[t.blocks[i].start]))
+			why = fmt.Sprintf("hold or snapshot %s was stored %s before",
+				t.blocks[i].start, start.Sub(c.stored[t.blocks[i].start]))
 		} else {
 			return ""
 		}
@@ -252,7 +260,8 @@ func (c *checker) checkObject(o *object) {
 		}
 		p := c.purges[t.ref][0]
 		if asked && d.asked.Before(p.data.StartedAt) {
-			c.fail(needed, "storage was asked to delete %q %s before the purge of %v started", key, p.data.StartedAt.Sub(d.asked), t.ref)
+			c.fail(needed, "storage was asked to delete %q %s before the purge of %v started",
+				key, p.data.StartedAt.Sub(d.asked), t.ref)
 		}
 		kept := slices.ContainsFunc(p.data.Kept, func(k events.Kept) bool { return k.Key == key })
 		if there := d.done.IsZero() || d.done.After(p.at); there && (!kept || !p.data.Recoverable) {
@@ -268,7 +277,8 @@ func (c *checker) checkObject(o *object) {
 // A purge could first start at a deadline, so it tries those up to the delete.
 func (c *checker) forbiddenThroughout(t *thing, asked time.Time) string {
 	for _, cause := range t.causes {
-		if deadline := c.stored[cause.deletion].Add(cause.grace); !deadline.After(asked) && c.forbidden(t, deadline) == "" {
+		deadline := c.stored[cause.deletion].Add(cause.grace)
+		if !deadline.After(asked) && c.forbidden(t, deadline) == "" {
 			return ""
 		}
 	}

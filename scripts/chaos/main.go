@@ -26,11 +26,13 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "seed of the workload and of the faults")
 	flag.IntVar(&o.faults, "faults", 100, fmt.Sprintf("how many faults must strike, up to %d", maxFaults))
 	flag.DurationVar(&o.drain, "drain", 3*time.Minute, "how long Reaper may take to finish after the last fault")
-	flag.IntVar(&o.tellers, "stories", 24, fmt.Sprintf("how many stories the model tells at once, up to %d", maxTellers))
+	flag.IntVar(&o.tellers, "stories", 24,
+		fmt.Sprintf("how many stories the model tells at once, up to %d", maxTellers))
 	flag.BoolVar(&o.upgrade, "upgrade", false, "start with the first release, and upgrade after a fifth of the faults")
 	flag.BoolVar(&o.pgBouncer, "pgbouncer", false, "put two of the three processes behind PgBouncer")
 	flag.BoolVar(&o.everyBehaviour, "every-behaviour", false, "fail unless even the model's rare behaviours occur")
-	name := flag.String("plant", "", fmt.Sprintf("build Reaper with a bug, and expect the checker to catch it: one of %v", plantNames()))
+	name := flag.String("plant", "",
+		fmt.Sprintf("build Reaper with a bug, and expect the checker to catch it: one of %v", plantNames()))
 	flag.Parse()
 
 	var known bool
@@ -83,7 +85,8 @@ func verdict(found []violation, p *plant) error {
 	case slices.ContainsFunc(found, func(v violation) bool { return p.shows(v.check) }):
 		fmt.Println("The checker caught the planted bug.")
 	default:
-		return fmt.Errorf("none of the checks %v caught the planted bug; a bug that needs a race may need more -faults", p.caughtBy)
+		return fmt.Errorf("none of the checks %v caught the planted bug; a bug that needs a race may need more -faults",
+			p.caughtBy)
 	}
 	return nil
 }

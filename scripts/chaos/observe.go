@@ -171,7 +171,8 @@ func (s *stack) readViews(ctx context.Context, o *observation) error {
 	err := errors.Join(
 		s.db.SelectContext(ctx, &files, `SELECT tenant_id AS tenant, file_id AS id, status FROM reaper.file_status`),
 		s.db.SelectContext(ctx, &shares, `SELECT share_id FROM reaper.live_shares`),
-		s.db.SelectContext(ctx, &tenants, `SELECT tenant_id AS tenant, used_bytes AS used, reserved_bytes AS reserved, trashed_bytes AS trashed FROM reaper.usage`))
+		s.db.SelectContext(ctx, &tenants, `SELECT tenant_id AS tenant, used_bytes AS used,
+			reserved_bytes AS reserved, trashed_bytes AS trashed FROM reaper.usage`))
 	for _, f := range files {
 		o.status[ref{events.ReceiptFilePurged, f.Tenant, f.ID}] = f.Status
 	}
@@ -190,7 +191,8 @@ func (s *stack) readAudit(ctx context.Context, o *observation) error {
 		Action string
 		Detail []byte
 	}
-	err := s.db.SelectContext(ctx, &rows, `SELECT at, action, detail FROM reaper.audit WHERE action ~ '\.(purged|cleaned)$' ORDER BY id`)
+	err := s.db.SelectContext(ctx, &rows, `SELECT at, action, detail FROM reaper.audit
+		WHERE action ~ '\.(purged|cleaned)$' ORDER BY id`)
 	for _, row := range rows {
 		p := purge{action: row.Action, at: row.At}
 		if err := json.Unmarshal(row.Detail, &p.data); err != nil {

@@ -65,7 +65,8 @@ var plants = map[string]*plant{
 	// A new tenant or project that takes a deleted one's name counts as deleted.
 	"reused-tenant": bug(stateFolder+"reuse.go", "u.reused = scopeKind(u.scope)", "", needed),
 	// The keys of a deletion that was undone go with the next.
-	"undone": bug(stateFolder+"keys.go", "if givesArtifacts(f) && k.takenBack[f] == nil {", "if givesArtifacts(f) {", needed),
+	"undone": bug(stateFolder+"keys.go",
+		"if givesArtifacts(f) && k.takenBack[f] == nil {", "if givesArtifacts(f) {", needed),
 	// A superseded object's derivative goes although it was written again.
 	"derivative": bug(guardFolder+"written.go",
 		"return s.Timed(plan) && ", "return s.Timed(plan) && (plan.Kind != store.Object || s.IsPrimary()) && ", needed),
@@ -86,7 +87,8 @@ func build(ctx context.Context, root, dir string, p *plant) (string, error) {
 	program := filepath.Join(dir, "reaper")
 	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}
 	// Built like its caller, Reaper shares that build's cache, and is checked for races too.
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, ok := debug.ReadBuildInfo()
+	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
 	if p != nil {

@@ -50,7 +50,8 @@ func (s *story) race() time.Duration {
 
 func (s *story) registration(t *thing, key string) events.FileCreated {
 	t.used = 1 + s.random.Int64N(1_000_000)
-	return events.FileCreated{Meta: s.meta(), FileID: t.id, ProjectID: "p-" + s.name, Key: key, SizeBytes: &t.used, CreatedAt: s.began.Add(-time.Minute)}
+	return events.FileCreated{Meta: s.meta(), FileID: t.id, ProjectID: "p-" + s.name, Key: key,
+		SizeBytes: &t.used, CreatedAt: s.began.Add(-time.Minute)}
 }
 
 // file registers a file with a thumbnail and a share, and perhaps a folder of segments.
@@ -62,7 +63,8 @@ func (s *story) file() *thing {
 	if s.chance(30) {
 		s.object("hls/"+t.id+"/0.ts", t)
 		s.object("hls/" + t.id + "0/bystander.ts")
-		s.first(events.TranscodeCompleted{Meta: s.meta(), FileID: t.id, AttemptID: "a", Outputs: []events.Artifact{{Prefix: s.key("hls/" + t.id)}}})
+		s.first(events.TranscodeCompleted{Meta: s.meta(), FileID: t.id, AttemptID: "a",
+			Outputs: []events.Artifact{{Prefix: s.key("hls/" + t.id)}}})
 	}
 	t.share = "share-" + t.id
 	s.send(s.between(0, 4*time.Second), events.ShareCreated{Meta: s.meta(), ShareID: t.share, FileID: t.id})
@@ -115,7 +117,8 @@ func (s *story) heldFile() {
 // upload starts an upload that would replace an object, which must stay.
 func (s *story) upload() (*thing, events.UploadStarted) {
 	t := s.thing(events.ReceiptUploadCleaned, s.name)
-	return t, events.UploadStarted{Meta: s.meta(), UploadID: t.id, StagingKey: s.object("staging/"+s.name, t).key, ReservedBytes: 1 + s.random.Int64N(1_000_000)}
+	return t, events.UploadStarted{Meta: s.meta(), UploadID: t.id, StagingKey: s.object("staging/"+s.name, t).key,
+		ReservedBytes: 1 + s.random.Int64N(1_000_000)}
 }
 
 func (s *story) abandonedUpload() {
@@ -154,7 +157,8 @@ func (s *story) deletedProject() {
 	s.file()
 	s.file()
 	project := s.thing(events.ReceiptProjectPurged, "p-"+s.name)
-	c := cause{deletion: s.send(deleteAt, events.ProjectDeleted{Meta: s.meta(), ProjectID: project.id, Grace: events.NewDuration(grace)}), grace: grace}
+	deletion := events.ProjectDeleted{Meta: s.meta(), ProjectID: project.id, Grace: events.NewDuration(grace)}
+	c := cause{deletion: s.send(deleteAt, deletion), grace: grace}
 	if s.chance(50) {
 		c.restore = s.send(s.race(), events.ProjectRestored{Meta: s.meta(), ProjectID: project.id})
 	}
@@ -172,7 +176,8 @@ func (s *story) deletedTenant() {
 			o.owners = []*thing{tenant}
 		}
 	}
-	c := cause{deletion: s.send(deleteAt, events.TenantDeleted{Meta: s.meta(), Grace: events.NewDuration(grace)}), grace: grace}
+	deletion := events.TenantDeleted{Meta: s.meta(), Grace: events.NewDuration(grace)}
+	c := cause{deletion: s.send(deleteAt, deletion), grace: grace}
 	if s.chance(50) {
 		c.restore = s.send(s.race(), events.TenantRestored{Meta: s.meta()})
 	}
@@ -200,7 +205,8 @@ func (s *story) restoredBackup() {
 	s.ownTenant()
 	t := s.file()
 	c := s.delete(t, deleteAt)
-	c.restore, t.sharesBack = s.send(s.race(), events.SnapshotRestored{Meta: s.meta(), SnapshotID: s.name, TakenAt: s.began}), true
+	c.restore, t.sharesBack = s.send(s.race(), events.SnapshotRestored{Meta: s.meta(),
+		SnapshotID: s.name, TakenAt: s.began}), true
 }
 
 // undoneDeletion sends the undo last, as it reaches only deletions stored before it.

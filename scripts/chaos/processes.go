@@ -67,7 +67,8 @@ func (s *stack) addReaper(number int) error {
 		"REAPER_RETENTION_TRANSCODE_SAFETY=" + safety.String(),
 	}
 	values := configValues{Grace: grace, DefaultGrace: defaultGrace, OrphanAge: orphanAge,
-		CDNHost: cdnHost, PurgeURL: s.cdn.purgeURL, PurgeToken: cdntest.Token, SourcePrefix: sourcePrefix, Mapped: mapped,
+		CDNHost: cdnHost, PurgeURL: s.cdn.purgeURL, PurgeToken: cdntest.Token,
+		SourcePrefix: sourcePrefix, Mapped: mapped,
 		Archive: devstack.S3{Endpoint: via(cutStorage, fixed(second.proxy.server.URL)),
 			AccessKey: second.AccessKey, SecretKey: second.SecretKey}}
 	if failure != nil {

@@ -75,13 +75,15 @@ func (s *stack) publish(ctx context.Context, bucket string, e events.Event) erro
 }
 
 func (s *stack) publishThroughOutbox(ctx context.Context, bucket string, e events.Event) error {
-	if err := retry(ctx, patience, func(ctx context.Context) error { return enqueue(ctx, s.db, bucket, e) }); err != nil {
+	err := retry(ctx, patience, func(ctx context.Context) error { return enqueue(ctx, s.db, bucket, e) })
+	if err != nil {
 		return err
 	}
 	return retry(ctx, patience, func(ctx context.Context) error {
 		var waits bool
 		err := s.db.GetContext(ctx, &waits, `SELECT EXISTS (SELECT FROM reaper.outbox
-			WHERE body::jsonb ->> 'tenant_id' = $1 AND body::jsonb ->> 'id' = $2)`, e.Metadata().TenantID, e.Metadata().ID)
+			WHERE body::jsonb ->> 'tenant_id' = $1 AND body::jsonb ->> 'id' = $2)`,
+			e.Metadata().TenantID, e.Metadata().ID)
 		if waits {
 			return errors.New("it is still in the outbox")
 		}

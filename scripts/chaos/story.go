@@ -71,7 +71,8 @@ const multipartPlaceholder = "pending"
 
 // compose returns the same story for the same seed, number and name.
 func compose(seed uint64, n int, name string, began time.Time) *story {
-	s := &story{random: rand.New(rand.NewPCG(seed, uint64(n)+1)), name: name, tenant: fmt.Sprint("t", n%3), began: began}
+	s := &story{random: rand.New(rand.NewPCG(seed, uint64(n)+1)), name: name,
+		tenant: fmt.Sprint("t", n%3), began: began}
 	plots[n%len(plots)].write(s)
 	return s
 }
@@ -94,7 +95,8 @@ func (s *story) between(low, high time.Duration) time.Duration {
 // meta times the events in the order in which they are written, whatever order they are sent in.
 func (s *story) meta() events.Meta {
 	n := len(s.steps) + 1
-	return events.Meta{ID: fmt.Sprintf("%s-e%d", s.name, n), TenantID: s.tenant, Time: s.began.Add(time.Duration(n) * time.Millisecond)}
+	return events.Meta{ID: fmt.Sprintf("%s-e%d", s.name, n), TenantID: s.tenant,
+		Time: s.began.Add(time.Duration(n) * time.Millisecond)}
 }
 
 func (s *story) first(e events.Event) {
