@@ -225,6 +225,7 @@ func (a *app) transcode() {
 
 // takeFolder gives a deleted video's id, and so its folder, to a new one that is not registered.
 func (a *app) takeFolder() {
+	a.transcode()
 	old := a.liveFile(func(f *file) bool { return len(f.segments) > 0 && f.project == nil })
 	if old == nil || a.registersAll {
 		return
@@ -240,6 +241,9 @@ func (a *app) takeFolder() {
 
 // transcodeLate is a transcoder that goes on after its file's deletion. A slow one reports its end.
 func (a *app) transcodeLate() {
+	if video := a.liveFile(func(f *file) bool { return len(f.segments) > 0 }); video != nil && a.oneIn(2) {
+		a.trash(video)
+	}
 	f := pick(a, a.files, func(f *file) bool { return len(f.segments) > 0 && a.restorable(f) })
 	if f == nil {
 		return

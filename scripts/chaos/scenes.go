@@ -3,13 +3,13 @@ package main
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 	"github.com/minio/minio-go/v7"
 
 	"github.com/reaper/reaper/events"
@@ -164,6 +164,10 @@ func (s *scene) pinDeletedKey() {
 	release := s.deleteAndMeetPurge(first)
 	release()
 	s.sleepUntilAround(time.Now())
+	// On a busy machine the pin would always win, so every other one waits for the claim.
+	if s.bucket == archive {
+		s.awaitStatus("purging", "purged")
+	}
 	queried := s.random.IntN(2) == 0
 	registration := events.FileCreated{Meta: s.meta(), FileID: "b", Key: blob.key}
 	s.transact(func(ctx context.Context, tx *sqlx.Tx) error {
@@ -228,9 +232,15 @@ func (s *scene) changeWatchedTable() {
 // trash deletes a file, and returns once Reaper has applied that.
 func (s *scene) trash(h *holding, grace time.Duration) {
 	s.send(s.deletion("a", h, grace))
+	s.awaitStatus("soft_deleted", "purging", "purged")
+}
+
+func (s *scene) awaitStatus(oneOf ...string) {
 	s.until(func(ctx context.Context) error {
-		var status sql.NullString
-		return s.db.GetContext(ctx, &status, `SELECT status FROM reaper.file_status WHERE tenant_id = $1`, s.tenant)
+		var status string
+		return s.db.GetContext(ctx, &status,
+			`SELECT status FROM reaper.file_status WHERE tenant_id = $1 AND status = ANY ($2)`,
+			s.tenant, pq.StringArray(oneOf))
 	})
 }
 
