@@ -21,15 +21,17 @@ type cleanupScanner struct {
 	cleanup Cleanup
 	plan    sql.RawBytes
 	into    []any
-	// parsed has the plans that were read before, by their cleanup's id.
-	parsed map[int64]*parsedPlan
+	parsed  readPlans
 }
 
+// readPlans has the plans that were read before, by their cleanup's id.
+type readPlans map[int64]*parsedPlan
+
 // newCleanupScanner takes a place for each further column.
-func newCleanupScanner(readBefore []*Cleanup, more ...any) *cleanupScanner {
-	s := &cleanupScanner{parsed: make(map[int64]*parsedPlan, len(readBefore))}
-	for _, c := range readBefore {
-		s.parsed[c.ID] = c.read
+func newCleanupScanner(readBefore *readPlans, more ...any) *cleanupScanner {
+	s := &cleanupScanner{}
+	if readBefore != nil {
+		s.parsed = *readBefore
 	}
 	c := &s.cleanup
 	s.into = append([]any{

@@ -85,7 +85,13 @@ func (tx *Tx) LockCleanups(ctx context.Context, items []int64) ([]*Cleanup, erro
 
 // Recall tells the transaction of cleanups that were read before it, so that LockCleanups need not
 // parse a plan that is still the same. The artifacts of such a plan are shared, and must not be changed in place.
-func (tx *Tx) Recall(cleanups []*Cleanup) { tx.readBefore = cleanups }
+func (tx *Tx) Recall(cleanups []*Cleanup) {
+	plans := make(readPlans, len(cleanups))
+	for _, c := range cleanups {
+		plans[c.ID] = c.read
+	}
+	tx.readBefore = &plans
+}
 
 // cleanupFields has no plan for a cleanup whose plan is as stored.
 var cleanupFields = columns[*Cleanup]{

@@ -42,8 +42,8 @@ var ErrRollBack = errors.New("dry run")
 // each in a fixed order.
 type Tx struct {
 	Reader
-	// readBefore is what Recall was given.
-	readBefore []*Cleanup
+	// readBefore has the plans that Recall was given. It is a pointer, so that a Tx can be compared.
+	readBefore *readPlans
 }
 
 // begin makes the commit durable whatever the server's default, and has

@@ -42,9 +42,10 @@ type Fate struct {
 	Stored *Stored `json:"stored,omitempty"`
 	// Namespace says that it is a tenant's whole folder in its bucket, or was found there.
 	Namespace bool `json:"namespace,omitempty"`
-	// UsedBy is what names it, if its reason is "referenced". StaysWith is else the kept key that it derives from.
-	UsedBy    []Holder `json:"used_by,omitempty"`
-	StaysWith string   `json:"stays_with,omitempty"`
+	// UsedBy is what names it, if its reason is "referenced". It is a pointer, so that a Fate can be compared.
+	UsedBy *[]Holder `json:"used_by,omitempty"`
+	// StaysWith is else the kept key that it derives from.
+	StaysWith string `json:"stays_with,omitempty"`
 	// Unchecked says that it was deleted without a look, under unique_keys, and so need not have existed.
 	Unchecked bool `json:"unchecked,omitempty"`
 }
@@ -81,13 +82,13 @@ func (f Fate) Note() string {
 
 func (f Fate) outcome() string {
 	why := guard.About(f.Reason).WhyKept
-	if len(f.UsedBy) > 0 {
-		why = "in use by " + describeHolders(f.UsedBy)
+	if f.UsedBy != nil {
+		why = "in use by " + describeHolders(*f.UsedBy)
 	} else if f.StaysWith != "" {
 		why = "it stays with " + f.StaysWith
 	}
 	switch {
-	case f.stillStored() && len(f.Stored.Keys) > 0:
+	case f.stillStored() && len(f.Stored.Keys()) > 0:
 		return "storage holds " + f.Stored.sample() + " although the purge has finished"
 	case f.Fate == fateKept:
 		return f.Reason + ": " + why

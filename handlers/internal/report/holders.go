@@ -72,11 +72,14 @@ func (r *Reporter) addHolders(ctx context.Context, s *Story, now time.Time) erro
 		if f.Reason != guard.Referenced {
 			continue
 		}
-		f.UsedBy = slices.DeleteFunc(slices.Clone(holders[f.Place]), func(h Holder) bool { return h.Is(s.Ref) })
+		others := slices.DeleteFunc(slices.Clone(holders[f.Place]), func(h Holder) bool { return h.Is(s.Ref) })
+		if len(others) > 0 {
+			f.UsedBy = &others
+		}
 		// Primary objects come first in the list.
-		if f.Role == store.Primary && len(f.UsedBy) > 0 {
+		if f.Role == store.Primary && f.UsedBy != nil {
 			keptPrimary = f.Key
-		} else if f.Role == store.Derivative && len(f.UsedBy) == 0 {
+		} else if f.Role == store.Derivative && f.UsedBy == nil {
 			f.StaysWith = keptPrimary
 		}
 	}

@@ -115,7 +115,7 @@ func (s *Stored) add(o *Stored) {
 	s.DeleteMarkers += o.DeleteMarkers
 	s.Versions += o.Versions
 	s.VersionBytes += o.VersionBytes
-	for _, key := range o.Keys {
+	for _, key := range o.Keys() {
 		s.noteKey(key)
 	}
 	s.SoftDelete = s.SoftDelete || o.SoftDelete

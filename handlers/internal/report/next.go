@@ -243,7 +243,7 @@ func (r *Reporter) addRemovals(ctx context.Context, s *Story, now time.Time) err
 		}
 		versions = versions || f.Stored.Versions > 0
 		uploads = uploads || f.Role == store.Multipart
-		for _, key := range f.Stored.Keys {
+		for _, key := range f.Stored.Keys() {
 			p := store.Place{Bucket: f.Bucket, Key: key}
 			kept := slices.ContainsFunc(s.Artifacts, func(k Fate) bool {
 				return k.Fate == fateKept && covers(k.Place, p)

@@ -25,8 +25,8 @@ type Stored struct {
 	DeleteMarkers int64 `json:"delete_markers"`
 	// Written is the time of the newest object.
 	Written time.Time `json:"written,omitzero"`
-	// Keys are those of the first few objects.
-	Keys []string `json:"keys,omitempty"`
+	// Sample is read through Keys. It is a pointer, so that a Stored can be compared.
+	Sample *[]string `json:"keys,omitempty"`
 	// SoftDelete says that the provider may also hold deleted copies, which it does not list.
 	SoftDelete bool `json:"soft_delete,omitempty"`
 	// Error is why storage could not say. The counts then mean nothing.
@@ -36,18 +36,26 @@ type Stored struct {
 // maxSample bounds Stored.Keys.
 const maxSample = 5
 
+// Keys returns those of the first few objects.
+func (s *Stored) Keys() []string {
+	if s.Sample == nil {
+		return nil
+	}
+	return *s.Sample
+}
+
 func (s *Stored) noteKey(key string) {
-	if len(s.Keys) < maxSample && !slices.Contains(s.Keys, key) {
-		s.Keys = append(s.Keys, key)
+	if keys := s.Keys(); len(keys) < maxSample && !slices.Contains(keys, key) {
+		s.Sample = new(append(keys, key))
 	}
 }
 
 // sample names the first objects, in words.
 func (s *Stored) sample() string {
-	if more := s.Objects - int64(len(s.Keys)); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(s.Keys, ", "), more)
+	if more := s.Objects - int64(len(s.Keys())); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(s.Keys(), ", "), more)
 	}
-	return english.WordSeries(s.Keys, "and")
+	return english.WordSeries(s.Keys(), "and")
 }
 
 // Empty reports that storage answered, and lists no bytes there.

@@ -159,7 +159,7 @@ func (x *Explanation) followHoldings() {
 			f.Stored = b.Stored
 			continue
 		}
-		for _, key := range b.Stored.Keys {
+		for _, key := range b.Stored.Keys() {
 			x.Steps = append(x.Steps, Step{Text: "To see why " + key + " is there",
 				Command: Question{Bucket: b.Bucket, Key: key}.verifying()})
 		}
@@ -234,7 +234,7 @@ func judgeScope(c scopeCase) (Verdict, string) {
 		switch {
 		case b.Stored.Error != "":
 			return Unverified, fmt.Sprintf("Storage could not say what bucket %s holds: %s", b.Bucket, b.Stored.Error)
-		case len(b.Stored.Keys) > 0:
+		case len(b.Stored.Keys()) > 0:
 			return Remains,
 				fmt.Sprintf("Not entirely gone. Bucket %s still holds %s: %s.", b.Bucket, b.Stored, b.Stored.sample())
 		case !b.Stored.Empty():

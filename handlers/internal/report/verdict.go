@@ -70,7 +70,7 @@ func (l left) afterPurge(verified bool) (Verdict, string) {
 	if l.kept > 0 {
 		said = append(said, "it kept "+english.Plural(l.kept, "artifact", ""))
 	}
-	if len(l.found.Keys) > 0 {
+	if len(l.found.Keys()) > 0 {
 		said = append(said, "storage holds "+l.found.sample())
 	} else if l.stored > 0 {
 		said = append(said, "storage still holds objects or versions of "+english.Plural(l.stored, "artifact", ""))
