@@ -176,7 +176,7 @@ func (s *scene) pinDeletedKey() {
 		if err != nil || !pinned {
 			return err
 		}
-		_, err = s.client().Client.StatObject(ctx, s.bucket, blob.key, minio.StatObjectOptions{})
+		_, err = s.client().StatObject(ctx, s.bucket, blob.key, minio.StatObjectOptions{})
 		if minio.ToErrorResponse(err).StatusCode == http.StatusNotFound {
 			return nil
 		}
