@@ -45,9 +45,11 @@ func TestBucketThatNeverAnswersHoldsUpNoOther(t *testing.T) {
 	}
 	w.await("a request hangs", func() bool { return h.begun.Load() > 0 })
 
+	before := h.givenUp.Load()
 	w.publish("file.deleted", `"file_id":"free","bucket":%q,"key":"t1/free"`, w.bucket.Name)
 	w.awaitStatus("free", "purged")
-	if n := h.givenUp.Load(); n > 6 {
+	// The service's check of its buckets at the start may hang too.
+	if n := h.givenUp.Load() - before; n > 6+1 {
 		t.Errorf("it waited for %d requests to time out, more than one for each deletion", n)
 	}
 	w.wantKeys()

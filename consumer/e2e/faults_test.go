@@ -3,10 +3,9 @@ package e2e
 import (
 	"bytes"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -234,26 +233,31 @@ func TestFailingAuditTriggerHoldsOnlyItsRow(t *testing.T) {
 	w.awaitStatus("1", "purged")
 }
 
+// A slow answer and a slow claim are each within their limits, and together outlast the evidence.
 func TestKeyWrittenWhileTheBatchWasSlowIsKept(t *testing.T) {
 	w := newWorld(t)
-	w.must(ensureStreams(w))
-	w.bucket.Put("t1/a", "t1/a.thumb", "t1/slow")
+	w.bucket.Put("t1/a", "t1/a.thumb")
+	written := time.Now()
+	w.start().stop()
+	w.duringClaim("a", `PERFORM pg_sleep(2.5)`)
+	// Within the same second, a listing would follow the HEAD and see the new object.
+	w.await("the next second", func() bool { return time.Now().Unix() > written.Unix() })
 	var once sync.Once
 	w.inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method == http.MethodHead && strings.HasSuffix(r.URL.Path, "/slow") {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		if r.Method == http.MethodHead {
 			once.Do(func() {
-				<-time.After(5100 * time.Millisecond) // the fault: an answer slower than evidence stays fresh
 				w.bucket.Put("t1/a")
+				<-time.After(2600 * time.Millisecond) // the fault: the answer about the old object comes late
 			})
 		}
-		next.ServeHTTP(rw, r)
+		maps.Copy(rw.Header(), answer.Header())
+		rw.WriteHeader(answer.Code)
+		_, _ = rw.Write(answer.Body.Bytes())
 	})
 	w.publish("file.deleted", `"file_id":"a","key":"t1/a","derivatives":[{"key":"t1/a.thumb"}]`)
-	w.publish("file.deleted", `"file_id":"slow","key":"t1/slow"`)
 	w.start()
-	w.idle()
-	// The thumbnail is gone only if the two files fell into different batches, and "a" went before the write.
-	if keys := w.bucket.Keys(); !slices.Contains(keys, "t1/a") || slices.Contains(keys, "t1/slow") {
-		t.Errorf("the bucket holds %q, want t1/a and not t1/slow", keys)
-	}
+	w.wantKept(w.receipt("file.purged", "a"), "t1/a rewritten", "t1/a.thumb rewritten")
+	w.wantKeys("t1/a", "t1/a.thumb")
 }
